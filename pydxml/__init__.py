@@ -1,0 +1,1 @@
+"""DirectML from Python, in pure ctypes."""

@@ -1,0 +1,1 @@
+"""Tools for working on pydxml. They are not part of the wheel."""

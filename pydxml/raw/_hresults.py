@@ -1,0 +1,2 @@
+NAMES: dict[int, str] = {}
+ORT_NAMES: dict[int, str] = {}

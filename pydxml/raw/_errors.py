@@ -37,7 +37,7 @@ class HResultError(Error):
                 return OutOfMemoryError(hresult, call, detail)
             if hresult & 0xFFFFFFFF in _DEVICE_REMOVED:
                 return DeviceRemovedError(hresult, call, detail)
-        return super().__new__(cls)
+        return Exception.__new__(cls)  # MemoryError's own __new__ refuses a subclass with another first base
 
     def __init__(self, hresult: int, call: str = "", detail: str = "") -> None:
         self.hresult = hresult & 0xFFFFFFFF

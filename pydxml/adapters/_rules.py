@@ -1,0 +1,94 @@
+"""The decisions, as pure functions over plain records: what an adapter is, which comes first, which one is meant."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import Literal
+
+from pydxml.adapters._adapter import Adapter, Kind
+from pydxml.adapters._report import GRAPHICS, HARDWARE_TYPES, Report
+
+Preference = Literal["high_performance", "minimum_power"]
+
+KINDS: tuple[Kind, ...] = ("gpu", "npu", "software")
+PREFERENCES = ("high_performance", "minimum_power")
+
+_BASIC_RENDER_DRIVER = (0x1414, 0x008C)
+
+
+def classify(*reports: Report) -> Kind:
+    """The kind of the adapter that these reports describe."""
+    # With no GPU driver, the Basic Render Driver is also listed without its software flag.
+    if any(report.software or (report.vendor_id, report.device_id) == _BASIC_RENDER_DRIVER for report in reports):
+        return "software"
+    attributes = frozenset[str]().union(*(report.attributes for report in reports))
+    if attributes & HARDWARE_TYPES:
+        return "npu" if "NPU" in attributes else "gpu"
+    # Before Windows had hardware types, only the lack of graphics marked an NPU.
+    return "npu" if attributes and not attributes & GRAPHICS else "gpu"
+
+
+def join(dxcore: Iterable[Report], dxgi: Sequence[Report]) -> list[Adapter]:
+    """One adapter for each LUID, with DXCore's facts where it has a report. `dxgi` is in DXGI's own order."""
+    indices: dict[int, int] = {}
+    for index, report in enumerate(dxgi):
+        indices.setdefault(report.luid, index)
+    by_luid: dict[int, list[Report]] = {}
+    for report in (*dxcore, *dxgi):
+        by_luid.setdefault(report.luid, []).append(report)
+    return [_adapter(reports, indices.get(luid)) for luid, reports in by_luid.items()]
+
+
+def _adapter(reports: Sequence[Report], dxgi_index: int | None) -> Adapter:
+    facts, kind = reports[0], classify(*reports)
+    return Adapter(
+        description=next((report.description for report in reports if report.description), "Unnamed adapter"),
+        kind=kind,
+        luid=facts.luid,
+        vendor_id=facts.vendor_id,
+        device_id=facts.device_id,
+        subsystem_id=facts.subsystem_id,
+        revision=facts.revision,
+        driver_version=facts.driver_version,
+        dedicated_memory=facts.dedicated_memory,
+        dedicated_system_memory=facts.dedicated_system_memory,
+        shared_memory=facts.shared_memory,
+        integrated=facts.integrated,
+        attributes=facts.attributes,
+        ort_device_id=None if kind == "npu" else dxgi_index,
+    )
+
+
+def in_preference_order(found: Iterable[Adapter], prefer: str, system_order: Sequence[int]) -> list[Adapter]:
+    """GPUs, NPUs, software, then whatever lacks Direct3D 12. `system_order` is the LUIDs as Windows ranks them."""
+    ranks = {luid: rank for rank, luid in enumerate(dict.fromkeys(system_order))}
+    low_power = prefer == "minimum_power"
+
+    def key(adapter: Adapter) -> tuple[int, ...]:
+        memory = adapter.dedicated_memory or 0
+        return (
+            adapter.supports_d3d12 is False,
+            KINDS.index(adapter.kind),
+            # Windows ranks each attribute's list apart, so its order alone cannot compare across lists.
+            adapter.integrated is not low_power,
+            ranks.get(adapter.luid, len(ranks)),
+            memory if low_power else -memory,
+        )
+
+    return sorted(found, key=key)
+
+
+def plain_name(name: str) -> str:
+    """A name without case, trade marks, quotes or extra spaces: "intel ai boost" for "Intel(R) AI Boost"."""
+    name = name.casefold()
+    for mark in ("(r)", "(tm)", "®", "™", '"'):
+        name = name.replace(mark, " ")
+    return " ".join(name.split())
+
+
+def matches(adapter: Adapter, kind: str | None, name: str | None, luid: int | None) -> bool:
+    return (
+        kind in (None, adapter.kind)
+        and luid in (None, adapter.luid)
+        and (name is None or plain_name(name) in plain_name(adapter.description))
+    )

@@ -1,0 +1,64 @@
+"""`pydxml adapters`: the adapters as a table or as JSON."""
+
+from __future__ import annotations
+
+import argparse
+import dataclasses
+import json
+from collections.abc import Sequence
+
+from pydxml.adapters import Adapter, adapters
+
+_HEADINGS = ("Kind", "Vendor", "Ids", "Driver", "Dedicated", "Shared", "Integrated", "ORT id", "LUID", "Description")
+
+
+def register(subcommands: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
+    summary = "list every GPU, NPU and software adapter, the most preferred first"
+    parser = subcommands.add_parser("adapters", help=summary, description=summary)
+    parser.add_argument("--json", action="store_true", help="print every field, as JSON")
+    parser.set_defaults(run=run)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    found = adapters()
+    if arguments.json:
+        print(json.dumps([_as_json(adapter) for adapter in found], indent=2))
+    else:
+        _print_table([_HEADINGS, *map(_as_row, found)])
+    return 0
+
+
+def _as_json(adapter: Adapter) -> dict[str, object]:
+    return dataclasses.asdict(adapter) | {
+        "driver_version": None if adapter.driver_version is None else str(adapter.driver_version),
+        "attributes": sorted(adapter.attributes),
+        "vendor": adapter.vendor,
+        "compute_only": adapter.compute_only,
+        "supports_d3d12": adapter.supports_d3d12,
+    }
+
+
+def _as_row(adapter: Adapter) -> list[str]:
+    cells = (
+        adapter.kind,
+        adapter.vendor,
+        None if adapter.vendor_id is None else f"{adapter.vendor_id:04X}:{adapter.device_id:04X}",
+        adapter.driver_version,
+        _gibibytes(adapter.dedicated_memory),
+        _gibibytes(adapter.shared_memory),
+        {True: "yes", False: "no", None: None}[adapter.integrated],
+        adapter.ort_device_id,
+        f"{adapter.luid:#x}",
+        adapter.description,  # Last, so that double-width characters shift no other column.
+    )
+    return ["-" if cell is None else str(cell) for cell in cells]
+
+
+def _gibibytes(size: int | None) -> str | None:
+    return None if size is None else f"{size / 2**30:.1f} GiB"
+
+
+def _print_table(rows: Sequence[Sequence[str]]) -> None:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        print("  ".join(map(str.ljust, row, widths)).rstrip())

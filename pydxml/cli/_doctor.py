@@ -1,0 +1,85 @@
+"""`pydxml doctor`: the DLLs, the adapters, and a real dispatch on each."""
+
+from __future__ import annotations
+
+import argparse
+import platform
+import sysconfig
+
+from pydxml._version import __version__
+from pydxml.adapters import Adapter, adapters
+from pydxml.cli._libraries import check_libraries
+from pydxml.raw import Error
+
+_ROWS = [[1, 2, 3], [4, 5, 6], [7, 8, 9]]
+
+
+def register(subcommands: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
+    summary = "check the DLLs, and run a small DirectML operator on each adapter"
+    subcommands.add_parser("doctor", help=summary, description=summary).set_defaults(run=run)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    print(f"pydxml {__version__}, Python {platform.python_version()} ({sysconfig.get_platform()})")
+    print("\nLibraries")
+    problems = []
+    for finding in check_libraries():
+        print(f"  {finding.name:<13} {finding.summary}")
+        if finding.advice:
+            print(f"  {'':<13} {finding.advice}")
+        if finding.is_problem:
+            problems.append(finding.name)
+
+    print("\nAdapters")
+    problems += _check_adapters()
+    print(f"\nProblems with: {'; '.join(problems)}" if problems else "\nDirectML works.")
+    return 1 if problems else 0
+
+
+def _check_adapters() -> list[str]:
+    """Print each adapter's results, and return what failed."""
+    try:
+        found = adapters()
+    except Error as error:
+        print(f"  FAILED: {error}")
+        return ["listing adapters"]
+    problems = [adapter.description for adapter in found if not _check_adapter(adapter)]
+    if all(adapter.supports_d3d12 is False for adapter in found):
+        print("  FAILED: no adapter has Direct3D 12. Install the GPU's driver.")
+        problems.append("finding an adapter")
+    return problems
+
+
+def _check_adapter(adapter: Adapter) -> bool:
+    print(f"  {adapter.description} ({adapter.kind}, driver {adapter.driver_version or 'unknown'})")
+    if adapter.supports_d3d12 is False:
+        print("    skipped: its driver has no Direct3D 12")
+        return True
+    print(f"    float16  {adapter.float16}")
+    try:
+        sums = _dispatch(adapter)
+    except (Error, ImportError) as error:
+        print(f"    FAILED: {error}")
+        return False
+    print(f"    reduce   {_ROWS} -> {_listed(sums)}")
+    expected = [float(sum(row)) for row in _ROWS]
+    if sums != expected:
+        print(f"    FAILED: the sums should be {_listed(expected)}")
+    return sums == expected
+
+
+def _dispatch(adapter: Adapter) -> list[float]:
+    # Imported here so that the other commands, and this one's advice, do without NumPy.
+    import numpy as np
+
+    from pydxml import Device, ops
+
+    with Device(adapter) as device:
+        major, minor = device.feature_level
+        print(f"    device   DirectML feature level {major}_{minor}, {device.queue_type} queue")
+        sums = ops.reduce(device.tensor(np.array(_ROWS, dtype="f4")), "sum", axes=[1])
+        return [float(value) for value in sums.numpy().flat]
+
+
+def _listed(values: list[float]) -> str:
+    return ", ".join(f"{value:.9g}" for value in values)

@@ -1,0 +1,124 @@
+"""What `pydxml doctor` says about each DLL."""
+
+from __future__ import annotations
+
+import os
+import sysconfig
+from collections.abc import Iterator
+from importlib import import_module, metadata
+from typing import NamedTuple
+
+from pydxml.raw import Error, OrtError
+
+_ORT_WHEEL = "onnxruntime-directml"
+# These all install into one folder, so the last one installed replaces the others' files.
+_OTHER_ORT_WHEELS = ("onnxruntime", "onnxruntime-gpu", "onnxruntime-openvino", "onnxruntime-qnn")
+_NUGET_FOLDERS = {
+    "win-amd64": ("x64-win", "win-x64"),
+    "win-arm64": ("arm64-win", "win-arm64"),
+    "win32": ("x86-win", "win-x86"),
+}
+
+
+class Finding(NamedTuple):
+    name: str
+    summary: str
+    advice: str = ""
+    is_problem: bool = False
+
+
+class _Dll(NamedTuple):
+    name: str
+    module: str
+    variable: str
+    required: bool
+
+
+_DLLS = (
+    _Dll("DXCore", "dxcore", "PYDXML_DXCORE", required=False),
+    _Dll("DXGI", "dxgi", "PYDXML_DXGI", required=False),
+    _Dll("Direct3D 12", "d3d12", "PYDXML_D3D12", required=True),
+    _Dll("DirectML", "directml", "PYDXML_DIRECTML", required=True),
+    _Dll("ONNX Runtime", "ort", "PYDXML_ONNXRUNTIME", required=False),
+)
+
+
+def check_libraries() -> Iterator[Finding]:
+    return map(_check, _DLLS)
+
+
+def _check(dll: _Dll) -> Finding:
+    library = import_module(f"pydxml.raw.{dll.module}").library
+    advice = how_to_get(dll.module, sysconfig.get_platform())
+    try:
+        library.load()
+    except Error as error:
+        # A variable that names a bad file is a mistake even where the DLL could be done without.
+        is_problem = dll.required or bool(os.environ.get(dll.variable))
+        return Finding(dll.name, f"{'MISSING' if is_problem else 'missing'}: {error}", advice, is_problem)
+
+    version = ".".join(map(str, library.version or ())) or "unknown"
+    found = Finding(dll.name, f"{library.path} (version {version})")
+    if dll.module == "dxcore":
+        return _check_dxcore(found)
+    if dll.module == "ort":
+        return _check_ort(found, advice)
+    return found
+
+
+def _check_dxcore(found: Finding) -> Finding:
+    from pydxml.raw import dxcore
+
+    try:
+        dxcore.DXCoreCreateAdapterFactory(dxcore.IDXCoreAdapterFactory).close()
+    except Error as error:
+        return found._replace(advice=f"Not usable, so NPUs cannot be listed: {error}")
+    return found
+
+
+def _check_ort(found: Finding, advice: str) -> Finding:
+    from pydxml.raw import ort
+
+    try:
+        ort.get_dml_api()
+    except OrtError:
+        others = [wheel for wheel in _OTHER_ORT_WHEELS if _installed(wheel)]
+        if others and _installed(_ORT_WHEEL) and not os.environ.get("PYDXML_ONNXRUNTIME"):
+            repair = f"pip uninstall -y {' '.join(others)} {_ORT_WHEEL}, then pip install {_ORT_WHEEL}"
+            cause = f"{' and '.join(others)} was installed over {_ORT_WHEEL}"
+            return found._replace(advice=f"NO DIRECTML: {cause}. Run {repair}", is_problem=True)
+        return found._replace(advice=f"This build has no DirectML provider. {advice}")
+    except Error as error:
+        return found._replace(advice=f"Not usable: {error} {advice}")
+    return found
+
+
+def _installed(wheel: str) -> bool:
+    return any(metadata.distributions(name=wheel))
+
+
+def how_to_get(module: str, platform: str) -> str:
+    """Where a DLL comes from, for an interpreter built for `platform`."""
+    folders = _NUGET_FOLDERS.get(platform)
+    if folders is None:
+        in_wsl = "WSL 2 provides it in /usr/lib/wsl/lib; other systems have no DirectX."
+        return {
+            "dxcore": in_wsl,
+            "dxgi": "Not needed: only Windows has it.",
+            "d3d12": in_wsl,
+            "directml": "On WSL 2, set PYDXML_DIRECTML to libdirectml.so from the Microsoft.AI.DirectML NuGet package.",
+            "ort": "Only ONNX models need it, and its DirectML build is for Windows.",
+        }[module]
+    directml = f"set PYDXML_DIRECTML to bin\\{folders[0]}\\DirectML.dll from the Microsoft.AI.DirectML NuGet package"
+    ort = (
+        f"set PYDXML_ONNXRUNTIME to runtimes\\{folders[1]}\\native\\onnxruntime.dll "
+        "from the Microsoft.ML.OnnxRuntime.DirectML NuGet package"
+    )
+    wheel = f"pip install {_ORT_WHEEL}, or " if platform == "win-amd64" else ""
+    return {
+        "dxcore": "Only NPUs need it. It is part of Windows 10 version 2004 and later.",
+        "dxgi": "It is part of Windows. Without it, adapters have no ONNX Runtime device id.",
+        "d3d12": "It is part of Windows 10 and later.",
+        "directml": f"To get it, {wheel}{directml}.",
+        "ort": f"Only ONNX models need it. To get it, {wheel}{ort}.",
+    }[module]

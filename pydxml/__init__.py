@@ -1,1 +1,85 @@
 """DirectML from Python, in pure ctypes."""
+
+import importlib
+from typing import TYPE_CHECKING
+
+from pydxml._version import __version__
+from pydxml.adapters import (
+    Adapter,
+    AdapterNotFoundError,
+    DriverVersion,
+    Float16Verdict,
+    MemoryBudget,
+    adapters,
+    check_float16,
+    find_adapter,
+)
+from pydxml.raw import (
+    ArgumentError,
+    ArgumentTypeError,
+    ClosedError,
+    DeviceRemovedError,
+    Error,
+    HResultError,
+    LibraryError,
+    OrtError,
+    OutOfMemoryError,
+    UnsupportedError,
+)
+
+__all__ = [
+    "Adapter",
+    "AdapterNotFoundError",
+    "ArgumentError",
+    "ArgumentTypeError",
+    "ClosedError",
+    "Device",
+    "DeviceRemovedError",
+    "DriverVersion",
+    "Error",
+    "Float16Verdict",
+    "HResultError",
+    "LibraryError",
+    "MemoryBudget",
+    "MemoryUse",
+    "OrtError",
+    "OutOfMemoryError",
+    "Tensor",
+    "UnsupportedError",
+    "__version__",
+    "adapters",
+    "check_float16",
+    "default_device",
+    "find_adapter",
+    "int4",
+    "ops",
+    "uint4",
+]
+
+# These need NumPy, so they are imported on first use.
+_LAZY = {
+    "Device": "runtime._device",
+    "MemoryUse": "runtime._device",
+    "default_device": "runtime._device",
+    "Tensor": "runtime._tensor",
+    "int4": "runtime._types",
+    "uint4": "runtime._types",
+}
+
+if TYPE_CHECKING:
+    from pydxml import ops
+    from pydxml.runtime._device import Device, MemoryUse, default_device
+    from pydxml.runtime._tensor import Tensor
+    from pydxml.runtime._types import int4, uint4
+else:
+
+    def __getattr__(name: str) -> object:
+        if name != "ops" and name not in _LAZY:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        importlib.import_module("pydxml.ops")  # it also gives tensors their arithmetic
+        if name in _LAZY:
+            globals()[name] = getattr(importlib.import_module(f"pydxml.{_LAZY[name]}"), name)
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -1,0 +1,45 @@
+"""DirectML's enums as lower-case names."""
+
+from __future__ import annotations
+
+from enum import StrEnum, auto
+from functools import cache
+from typing import Any
+
+from pydxml.raw import ArgumentError
+from pydxml.raw.directml_operators import ENUMS
+
+
+@cache
+def enum_members(enum: str) -> dict[str, int]:
+    """The members of a C enum, without their common prefix."""
+    return {name.removeprefix(f"{enum}_").lower(): value for name, value in ENUMS[enum].items()}
+
+
+def option(value: Any, enum: str, name: str) -> str:
+    """The lower-case name of a member given by that name, as one of the classes below, or as the raw constant."""
+    members = enum_members(enum)
+    for member, number in members.items():
+        if value == member if isinstance(value, str) else type(value) is int and value == number:
+            return member
+    raise ArgumentError(f"{name} is {value!r}, but it must be one of {', '.join(map(repr, members))}")
+
+
+class ReduceFunction(StrEnum):
+    ARGMAX = auto()
+    ARGMIN = auto()
+    AVERAGE = auto()
+    L1 = auto()
+    L2 = auto()
+    LOG_SUM = auto()
+    LOG_SUM_EXP = auto()
+    MAX = auto()
+    MIN = auto()
+    MULTIPLY = auto()
+    SUM = auto()
+    SUM_SQUARE = auto()
+
+
+class MatrixTransform(StrEnum):
+    NONE = auto()
+    TRANSPOSE = auto()

@@ -1,0 +1,141 @@
+"""Initializing compiled DirectML operators and recording their dispatches."""
+
+from __future__ import annotations
+
+import ctypes
+import struct
+from collections.abc import Sequence
+
+from pydxml.raw import check, directml
+from pydxml.runtime._pool import Pool, Storage
+from pydxml.runtime._queue import Queue
+
+# These structs are rewritten for every dispatch, which one pack does faster than assigning fields.
+_BUFFER_BINDING = struct.Struct("PQQ")  # DML_BUFFER_BINDING
+_BINDING_DESC = struct.Struct("iP")  # DML_BINDING_DESC
+_TABLE_DESC = struct.Struct("PPQI0Q")  # DML_BINDING_TABLE_DESC
+
+
+class _Bindings:
+    """An array of DML_BINDING_DESC for tensors of these byte sizes; None stands for an unbound one."""
+
+    def __init__(self, sizes: Sequence[int | None]) -> None:
+        self.count = len(sizes)
+        self.buffers = (directml.DML_BUFFER_BINDING * self.count)()
+        self._descs = (directml.DML_BINDING_DESC * self.count)()
+        self.address = ctypes.addressof(self._descs) if sizes else None
+        self._bound = [(at, at * _BUFFER_BINDING.size, size) for at, size in enumerate(sizes) if size]
+        for at, position, _ in self._bound:
+            binding = directml.DML_BINDING_TYPE_BUFFER, ctypes.addressof(self.buffers) + position
+            _BINDING_DESC.pack_into(self._descs, at * _BINDING_DESC.size, *binding)
+
+    def fill(self, storages: Sequence[Storage | None]) -> None:
+        for at, position, size in self._bound:
+            storage = storages[at]
+            assert storage is not None
+            _BUFFER_BINDING.pack_into(self.buffers, position, storage.buffer.address, storage.offset, size)
+
+
+class Recorder:
+    """A device's command recorder, and the one binding table that all its dispatches share."""
+
+    def __init__(self, queue: Queue, pool: Pool) -> None:
+        self.queue, self.pool = queue, pool
+        self._native = queue.dml.CreateCommandRecorder(directml.IDMLCommandRecorder)
+        self._table = queue.dml.CreateBindingTable(None, directml.IDMLBindingTable)
+        self._table_desc = directml.DML_BINDING_TABLE_DESC()
+        self.table = self._table.abi
+        queue.children.add(self)
+
+    def begin(self, kernel: Kernel, dispatchable: int, descriptors: int) -> None:
+        """Point the table at fresh descriptors, which stay untouched until the batch is done."""
+        batch = self.queue.begin(descriptors)
+        batch.kept.append(kernel)
+        _TABLE_DESC.pack_into(self._table_desc, 0, dispatchable, *batch.take_descriptors(descriptors), descriptors)
+        if result := self.table.Reset(ctypes.addressof(self._table_desc)):
+            self.queue.check_removal()
+            check(result, "IDMLBindingTable::Reset")
+
+    def record(self, dispatchable: int, reads: Sequence[Storage | None], writes: Sequence[Storage | None]) -> None:
+        self.queue.order([each.buffer for each in reads if each], [each.buffer for each in writes if each])
+        self._native.abi.RecordDispatch(self.queue.commands, dispatchable, self._table)
+
+    def close(self) -> None:
+        self._table.close()
+        self._native.close()
+
+
+class Kernel:
+    """A compiled operator, initialized once and ready to dispatch.
+
+    `inputs` and `outputs` give each tensor's size in bytes, or None for an absent one. `owned` holds the storage of
+    each input that DirectML keeps a copy of, and None for the rest. Callers hold the queue's lock, and answer for
+    their storages being aligned and large enough: DirectML meets a bad binding by removing the device.
+    """
+
+    def __init__(
+        self,
+        recorder: Recorder,
+        compiled: directml.IDMLCompiledOperator,
+        inputs: Sequence[int | None],
+        outputs: Sequence[int | None],
+        owned: Sequence[Storage | None] = (),
+    ) -> None:
+        self._recorder = recorder
+        self.compiled = compiled
+        self._address = compiled.address
+        properties = compiled.GetBindingProperties()
+        self._descriptors: int = max(1, properties.RequiredDescriptorCount)
+        self._temporary_size: int = properties.TemporaryResourceSize
+        self._temporary = _Bindings([self._temporary_size])
+        self._persistent = _Bindings([properties.PersistentResourceSize])
+        self._persistent_storage = self._allocate(properties.PersistentResourceSize)
+        self._persistent.fill([self._persistent_storage])
+
+        held = list(zip(inputs, owned or [None] * len(inputs), strict=True))
+        self._inputs = _Bindings([None if storage else size for size, storage in held])
+        self._outputs = _Bindings(outputs)
+        self._initializer = recorder.queue.dml.CreateOperatorInitializer([compiled], directml.IDMLOperatorInitializer)
+        recorder.queue.children.add(self)
+        self._initialize(_Bindings([size if storage else None for size, storage in held]), owned)
+
+    def dispatch(self, inputs: Sequence[Storage | None], outputs: Sequence[Storage | None]) -> None:
+        recorder, table = self._recorder, self._recorder.table
+        # Allocating can flush, so it comes before the batch is chosen.
+        temporary = self._allocate(self._temporary_size)
+        recorder.begin(self, self._address, self._descriptors)
+        self._inputs.fill(inputs)
+        self._outputs.fill(outputs)
+        table.BindInputs(self._inputs.count, self._inputs.address)
+        table.BindOutputs(self._outputs.count, self._outputs.address)
+        if temporary:
+            self._temporary.fill([temporary])
+            table.BindTemporaryResource(self._temporary.address)
+        if self._persistent_storage:
+            table.BindPersistentResource(self._persistent.address)
+        recorder.record(self._address, (*inputs, self._persistent_storage), (*outputs, temporary))
+
+    def close(self) -> None:
+        self._initializer.close()
+        self.compiled.close()
+
+    def _allocate(self, nbytes: int) -> Storage | None:
+        return self._recorder.pool.allocate(nbytes) if nbytes else None
+
+    def _initialize(self, weights: _Bindings, owned: Sequence[Storage | None]) -> None:
+        recorder, table = self._recorder, self._recorder.table
+        properties = self._initializer.GetBindingProperties()
+        temporary = self._allocate(properties.TemporaryResourceSize)
+        recorder.begin(self, self._initializer.address, max(1, properties.RequiredDescriptorCount))
+        if any(owned):
+            weights.fill(owned)
+            array = directml.DML_BUFFER_ARRAY_BINDING(weights.count, weights.buffers)
+            binding = directml.DML_BINDING_DESC(directml.DML_BINDING_TYPE_BUFFER_ARRAY, array)
+            table.BindInputs(1, ctypes.addressof(binding))
+        if self._persistent_storage:
+            table.BindOutputs(1, self._persistent.address)
+        if temporary:
+            scratch = _Bindings([temporary.nbytes])
+            scratch.fill([temporary])
+            table.BindTemporaryResource(scratch.address)
+        recorder.record(self._initializer.address, owned, (self._persistent_storage, temporary))

@@ -1,0 +1,67 @@
+"""Asking native objects what they can do, and checking those that callers bring."""
+
+from __future__ import annotations
+
+from ctypes import sizeof
+from typing import TypeVar
+
+from pydxml.raw import ArgumentError, ArgumentTypeError, HResultError, IUnknown, d3d12, directml
+from pydxml.raw.directml_operators import ENUMS
+from pydxml.runtime._types import DML_TYPES, DType
+
+Interface = TypeVar("Interface", bound=IUnknown)
+
+QUEUE_TYPES = {"direct": d3d12.D3D12_COMMAND_LIST_TYPE_DIRECT, "compute": d3d12.D3D12_COMMAND_LIST_TYPE_COMPUTE}
+
+
+def level_numbers(level: int) -> tuple[int, int]:
+    return level >> 12, level >> 8 & 15
+
+
+def feature_level(dml: directml.IDMLDevice) -> tuple[int, int]:
+    levels = list(ENUMS["DML_FEATURE_LEVEL"].values())
+    query = directml.DML_FEATURE_QUERY_FEATURE_LEVELS(len(levels), levels)
+    answer = directml.DML_FEATURE_DATA_FEATURE_LEVELS()
+    dml.CheckFeatureSupport(directml.DML_FEATURE_FEATURE_LEVELS, sizeof(query), query, sizeof(answer), answer)
+    return level_numbers(answer.MaxSupportedFeatureLevel)
+
+
+def has_type(dml: directml.IDMLDevice, dtype: DType) -> bool:
+    query = directml.DML_FEATURE_QUERY_TENSOR_DATA_TYPE_SUPPORT(DML_TYPES[dtype])
+    answer = directml.DML_FEATURE_DATA_TENSOR_DATA_TYPE_SUPPORT()
+    feature = directml.DML_FEATURE_TENSOR_DATA_TYPE_SUPPORT
+    try:
+        dml.CheckFeatureSupport(feature, sizeof(query), query, sizeof(answer), answer)
+    except HResultError as error:
+        if error.name != "E_INVALIDARG":  # a type newer than the DLL
+            raise
+    return bool(answer.IsSupported)
+
+
+def own(value: object, interface: type[Interface], name: str) -> Interface:
+    """A reference of our own, which stays good whatever the caller does with theirs."""
+    wanted = f"{name} must be an {interface.__name__}"
+    if not isinstance(value, IUnknown):
+        raise ArgumentTypeError(f"{wanted}, not {type(value).__name__}; {interface.__name__}.from_address wraps one")
+    try:
+        return value.QueryInterface(interface)
+    except HResultError:
+        raise ArgumentTypeError(f"{wanted}, not an {type(value).__name__}") from None
+
+
+def check_parent(parent: d3d12.ID3D12Device, device: d3d12.ID3D12Device, name: str) -> None:
+    with parent:
+        if parent != device:
+            raise ArgumentError(f"{name} belongs to another D3D12 device")
+
+
+def buffer_size(resource: d3d12.ID3D12Resource, device: d3d12.ID3D12Device) -> int:
+    """The size of a resource that DirectML can bind."""
+    check_parent(resource.GetDevice(d3d12.ID3D12Device), device, "resource")
+    description = resource.GetDesc()
+    if description.Dimension != d3d12.D3D12_RESOURCE_DIMENSION_BUFFER:
+        raise ArgumentError("resource is a texture, and DirectML binds only buffers")
+    if not description.Flags & d3d12.D3D12_RESOURCE_FLAG_ALLOW_UNORDERED_ACCESS:
+        # Upload and readback heaps forbid the flag, so this rules them out too.
+        raise ArgumentError("resource must be on a default heap, with D3D12_RESOURCE_FLAG_ALLOW_UNORDERED_ACCESS")
+    return int(description.Width)

@@ -1,0 +1,235 @@
+"""Recording work in batches, ordering it, submitting it and waiting for it."""
+
+from __future__ import annotations
+
+import copy
+import ctypes
+import struct
+import threading
+import weakref
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import Any, Protocol, TypeAlias
+
+from pydxml.raw import ClosedError, DeviceRemovedError, Error, d3d12, directml
+from pydxml.runtime._batch import STAGING_BYTES, Batch
+from pydxml.runtime._buffer import Buffer
+from pydxml.runtime._fence import REMOVED, Fence
+
+BATCH_COMMANDS = 128
+BATCHES_IN_FLIGHT = 8
+
+_DEVICE_REMOVED = 0x887A0005
+_UAV = d3d12.D3D12_RESOURCE_STATE_UNORDERED_ACCESS
+_TRANSITION = struct.Struct("iiPIii0P")  # D3D12_RESOURCE_BARRIER, as a transition
+
+# A native call, and its name if it returns an HRESULT.
+_Step: TypeAlias = tuple[Callable[[], Any], str | None]
+
+
+class Closable(Protocol):
+    def close(self) -> None: ...
+
+
+class Queue:
+    """One command queue and the list being recorded for it. Callers hold `lock`.
+
+    Between commands every buffer is in the UNORDERED_ACCESS state, or in COMMON, which promotes to it.
+    """
+
+    def __init__(
+        self, device: d3d12.ID3D12Device, native: d3d12.ID3D12CommandQueue, dml: directml.IDMLDevice, name: str
+    ) -> None:
+        self.lock = threading.RLock()
+        self.device, self.native, self.dml, self.name = device, native, dml, name
+        self.list_type: int = native.GetDesc().Type
+        # Closed with the queue: a removed device comes back only once every reference to it is gone.
+        self.children: weakref.WeakSet[Closable] = weakref.WeakSet()
+        # Commands of one epoch have no barrier between them, and so may run at the same time.
+        self.epoch = 0
+
+        self._fence = Fence(device)
+        self._recorded = self._completed = 0
+        self._batch: Batch | None = None
+        self._flying: deque[Batch] = deque()
+        self._idle = [Batch(device, self.list_type, 0)]
+        self._retired: deque[tuple[int, object]] = deque()
+        self._steps: Iterator[_Step] = iter(())
+        self._ready = False
+        self._failure: Error | None = None
+
+        self.commands = device.CreateCommandList(
+            0, self.list_type, self._idle[0].allocator, None, d3d12.ID3D12GraphicsCommandList
+        )
+        self.commands.Close()
+        self._lists = (ctypes.c_void_p * 1)(self.commands.address)
+        self._uav_barrier = d3d12.D3D12_RESOURCE_BARRIER(Type=d3d12.D3D12_RESOURCE_BARRIER_TYPE_UAV)
+        self._barrier = partial(self.commands.abi.ResourceBarrier, 1, ctypes.addressof(self._uav_barrier))
+        self._transitions = (d3d12.D3D12_RESOURCE_BARRIER * 4)()
+
+    @property
+    def closed(self) -> bool:
+        return self._failure is not None
+
+    def check_open(self) -> None:
+        if self._failure is not None:
+            raise copy.copy(self._failure)
+
+    def begin(self, descriptors: int = 0, staging: int = 0) -> Batch:
+        """The batch to record one more command in, with room for what it needs."""
+        batch = self._batch
+        if not (
+            self._ready
+            and batch is not None
+            and batch.commands < BATCH_COMMANDS
+            and batch.descriptors_left >= descriptors
+            and batch.staged + staging <= STAGING_BYTES
+        ):
+            self.flush()
+            batch = self._open(descriptors)
+        batch.commands += 1
+        return batch
+
+    def order(self, reads: Iterable[Buffer], writes: Iterable[Buffer]) -> None:
+        """Put a barrier before the next dispatch if it depends on one that may still be running."""
+        epoch = self.epoch
+        if any(buffer.written == epoch for buffer in reads) or any(buffer.used == epoch for buffer in writes):
+            self.barrier()
+            epoch += 1
+        for buffer in reads:
+            buffer.used = epoch
+        for buffer in writes:
+            buffer.written = buffer.used = epoch
+
+    def barrier(self) -> None:
+        self._barrier()
+        self.epoch += 1
+
+    def copy(self, target: Buffer, target_offset: int, source: Buffer, source_offset: int, nbytes: int) -> None:
+        """Record a copy between two different buffers, after `begin`. Its transitions also order it."""
+        ends = [(target, d3d12.D3D12_RESOURCE_STATE_COPY_DEST), (source, d3d12.D3D12_RESOURCE_STATE_COPY_SOURCE)]
+        moves = [(buffer.address, state) for buffer, state in ends if not buffer.staging]
+        head = d3d12.D3D12_RESOURCE_BARRIER_TYPE_TRANSITION, d3d12.D3D12_RESOURCE_BARRIER_FLAG_NONE
+        for at, (address, state) in enumerate(moves):
+            _TRANSITION.pack_into(self._transitions, at * _TRANSITION.size, *head, address, 0, _UAV, state)
+            _TRANSITION.pack_into(self._transitions, (at + 2) * _TRANSITION.size, *head, address, 0, state, _UAV)
+        abi, there = self.commands.abi, ctypes.addressof(self._transitions)
+        region = target.address, target_offset, source.address, source_offset, nbytes
+        steps: list[_Step] = [
+            (partial(abi.ResourceBarrier, len(moves), there), None),
+            (partial(abi.CopyBufferRegion, *region), None),
+            (partial(abi.ResourceBarrier, len(moves), there + 2 * _TRANSITION.size), None),
+        ]
+        self._steps, self._ready = iter(steps), False
+        self._run_steps()
+
+    def flush(self) -> int:
+        """Submit what has been recorded, and return the fence value that marks its end."""
+        self.check_open()
+        self._run_steps()
+        if (batch := self._batch) is not None:
+            steps: list[_Step] = [
+                (self._barrier, None),
+                (self.commands.abi.Close, "ID3D12GraphicsCommandList::Close"),
+                (partial(self.native.abi.ExecuteCommandLists, 1, ctypes.addressof(self._lists)), None),
+                (partial(self.native.abi.Signal, self._fence.native, batch.fence_value), "ID3D12CommandQueue::Signal"),
+                (partial(self._flying.append, batch), None),
+            ]
+            self._steps, self._batch, self._ready = iter(steps), None, False
+            self._run_steps()
+            self.epoch += 1
+        return self._recorded
+
+    def wait(self, value: int) -> None:
+        """Block until the flushed work up to that fence value is done."""
+        if value > self._completed:
+            self._reclaim(self._fence.wait(value))
+
+    def synchronize(self) -> None:
+        """Wait for all work on the native queue, other people's too."""
+        self.begin()
+        self.wait(self.flush())
+
+    def retire(self, thing: object) -> None:
+        """Keep `thing` until the work recorded so far is done. Needs no lock, so finalizers may call it."""
+        if self._recorded > self._completed and self._failure is None:
+            self._retired.append((self._recorded, thing))
+
+    def trim(self) -> None:
+        self.synchronize()
+        while self._idle:
+            self._idle.pop().close()
+
+    def check_removal(self) -> None:
+        """If the device was removed, let go of it and raise the reason."""
+        self.check_open()
+        # Misuse removes the DirectML device alone; a driver fault removes the D3D12 one.
+        reason = self.device.abi.GetDeviceRemovedReason() or self.dml.abi.GetDeviceRemovedReason()
+        if reason:
+            self._abandon(reason, "GetDeviceRemovedReason")
+
+    def close(self) -> None:
+        with self.lock:
+            try:
+                self.synchronize()
+            except (ClosedError, DeviceRemovedError):
+                return
+            self._release(ClosedError(f"the device on {self.name} is closed"))
+
+    def _open(self, descriptors: int) -> Batch:
+        self._reclaim(self._fence.native.GetCompletedValue())
+        if len(self._flying) >= BATCHES_IN_FLIGHT:
+            self.wait(self._flying[0].fence_value)
+        batch = self._idle.pop() if self._idle else None
+        if batch is None or batch.capacity < descriptors:
+            batch = Batch(self.device, self.list_type, descriptors)
+        batch.fence_value = self._recorded + 1
+        steps: list[_Step] = [
+            (batch.allocator.abi.Reset, "ID3D12CommandAllocator::Reset"),
+            (partial(self.commands.abi.Reset, batch.allocator, None), "ID3D12GraphicsCommandList::Reset"),
+            (partial(self.commands.abi.SetDescriptorHeaps, 1, (ctypes.c_void_p * 1)(batch.heap.address)), None),
+        ]
+        self._steps, self._batch, self._recorded, self._ready = iter(steps), batch, batch.fence_value, False
+        self._run_steps()
+        return batch
+
+    def _run_steps(self) -> None:
+        # Calls that belong together wait in an iterator: after a Ctrl-C between two, the next use finishes them.
+        for call, name in self._steps:
+            result = call()
+            if name and result:
+                self.check_removal()
+                self._abandon(result, name)
+        self._ready = True
+
+    def _reclaim(self, reached: int) -> None:
+        self.check_removal()
+        if reached == REMOVED:
+            self._abandon(_DEVICE_REMOVED, "ID3D12Fence::GetCompletedValue")
+        self._completed = reached
+        while self._flying and self._flying[0].fence_value <= reached:
+            batch = self._flying.popleft()
+            batch.reset()
+            self._idle.append(batch)
+        while self._retired and self._retired[0][0] <= reached:
+            self._retired.popleft()
+
+    def _abandon(self, hresult: int, call: str) -> None:
+        """Recorded work is lost, so no tensor can be trusted: close, and raise from now on."""
+        detail = f"the device on {self.name} was removed and its tensors are lost; a new Device can be made"
+        failure = DeviceRemovedError(hresult, call, detail)
+        if self._flying:
+            # Work submitted earlier may be healthy and still running.
+            self._fence.wait(self._flying[-1].fence_value)
+        self._release(failure)
+        self.check_open()
+
+    def _release(self, failure: Error) -> None:
+        self._failure, self._ready = failure, False
+        batches = [*self._flying, *self._idle, *filter(None, [self._batch])]
+        self._batch = None
+        for holder in (self._flying, self._idle, self._retired):
+            holder.clear()
+        for thing in (*self.children, self.commands, *batches, self._fence, self.dml, self.native, self.device):
+            thing.close()

@@ -1,0 +1,93 @@
+"""Moving bytes to, from and within a device, through staging buffers of a fixed size."""
+
+from __future__ import annotations
+
+import ctypes
+from collections.abc import Iterable
+
+import numpy as np
+
+from pydxml.raw import d3d12
+from pydxml.runtime._batch import STAGING_BYTES
+from pydxml.runtime._buffer import Buffer, create_buffer
+from pydxml.runtime._pool import Pool, Storage
+from pydxml.runtime._queue import Queue
+from pydxml.runtime._types import Array
+
+
+class Transfers:
+    def __init__(self, queue: Queue, pool: Pool) -> None:
+        self._queue, self._pool = queue, pool
+        self._readback: list[Buffer] = []
+        queue.children.add(self)
+
+    def upload(self, target: Storage, array: Array) -> None:
+        """Write the elements in C order and the machine's byte order. The array may change once this returns."""
+        queue, offset = self._queue, target.offset
+        with queue.lock:
+            for chunk in _chunks(array):
+                staging, start, address = queue.begin(staging=chunk.nbytes).take_staging(chunk.nbytes)
+                ctypes.memmove(address, chunk.ctypes.data, chunk.nbytes)
+                queue.copy(target.buffer, offset, staging, start, chunk.nbytes)
+                offset += chunk.nbytes
+
+    def download(self, source: Storage) -> Array:
+        """The storage's bytes, once the work recorded so far is done."""
+        queue = self._queue
+        data = np.empty(source.nbytes, "u1")
+        with queue.lock:
+            queue.check_open()
+            pending = None
+            # The device fills one buffer while the host empties the other.
+            for turn, start in enumerate(range(0, source.nbytes, STAGING_BYTES)):
+                chunk = data[start : start + STAGING_BYTES]
+                queue.begin()
+                readback = self._readback_buffer(turn % 2)
+                queue.copy(readback, 0, source.buffer, source.offset + start, chunk.nbytes)
+                previous, pending = pending, (queue.flush(), readback, chunk)
+                if previous:
+                    self._read(*previous)
+            if pending:
+                self._read(*pending)
+        return data
+
+    def duplicate(self, source: Storage) -> Storage:
+        with self._queue.lock:
+            target = self._pool.allocate(source.nbytes)
+            self.copy(target, source)
+        return target
+
+    def copy(self, target: Storage, source: Storage) -> None:
+        with self._queue.lock:
+            if target.buffer is source.buffer:
+                source = self.duplicate(source)  # a buffer cannot be in both copy states
+            self._queue.begin()
+            if source.nbytes:
+                self._queue.copy(target.buffer, target.offset, source.buffer, source.offset, source.nbytes)
+
+    def close(self) -> None:
+        while self._readback:
+            self._readback.pop().resource.close()
+
+    def _readback_buffer(self, index: int) -> Buffer:
+        if index == len(self._readback):
+            self._readback.append(create_buffer(self._queue.device, STAGING_BYTES, d3d12.D3D12_HEAP_TYPE_READBACK))
+        return self._readback[index]
+
+    def _read(self, fence_value: int, readback: Buffer, chunk: Array) -> None:
+        self._queue.wait(fence_value)
+        # Mapping anew is what refreshes the CPU's cache where that is not coherent.
+        address = readback.resource.Map(0, d3d12.D3D12_RANGE(0, chunk.nbytes))
+        ctypes.memmove(chunk.ctypes.data, address, chunk.nbytes)
+        readback.resource.Unmap(0, d3d12.D3D12_RANGE(0, 0))
+
+
+def _chunks(array: Array) -> Iterable[Array]:
+    count = STAGING_BYTES // array.itemsize
+    if array.flags.c_contiguous and array.dtype.isnative:
+        flat = array.reshape(-1)
+        yield from (flat[start : start + count] for start in range(0, flat.size, count))
+    else:
+        native = array.dtype.newbyteorder("=")
+        for start in range(0, array.size, count):
+            yield array.flat[start : start + count].astype(native, copy=False)

@@ -1,0 +1,146 @@
+/* The test bed's d3d12.dll: Windows' exports over a vkd3d that reads DXIL, plus what tests need and vkd3d lacks.
+ * It is a Linux library, so only functions marked WINAPI use Windows' calling convention. */
+#pragma once
+
+#define COBJMACROS
+#define VK_NO_PROTOTYPES
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+#include <vkd3d.h>
+#include <vkd3d_d3d12sdklayers.h>
+
+#define FEATURE_LEVEL_1_0_GENERIC 0x100
+#define SDK_COMPONENT_MISSING ((HRESULT)0x887A002D)
+#define DEVICE_RESET ((HRESULT)0x887A0007)
+
+#define SAME_GUID(a, b) (!memcmp(a, b, sizeof(GUID)))
+#define UNPARENTHESIZE(...) __VA_ARGS__
+
+/* Wine's ntdll has functions of these names too, with the other calling convention. */
+__asm__(".symver memcpy, memcpy@GLIBC_2.14\n"
+        ".symver memset, memset@GLIBC_2.2.5\n"
+        ".symver memcmp, memcmp@GLIBC_2.2.5\n"
+        ".symver strlen, strlen@GLIBC_2.2.5\n"
+        ".symver strrchr, strrchr@GLIBC_2.2.5");
+
+/* From kernel32. */
+WINAPI int SetEvent(HANDLE event);
+WINAPI int CloseHandle(HANDLE handle);
+WINAPI uint32_t WaitForSingleObject(HANDLE handle, uint32_t milliseconds);
+WINAPI HANDLE CreateThread(void *, size_t, WINAPI uint32_t (*main)(void *), void *argument, uint32_t, uint32_t *);
+WINAPI int GetModuleHandleExA(uint32_t flags, const void *name_or_address, void **module);
+WINAPI uint32_t GetModuleFileNameA(void *module, char *path, uint32_t size);
+WINAPI void *LoadLibraryA(const char *name);
+WINAPI void *GetProcAddress(void *module, const char *name);
+
+/* adapter.c */
+
+struct adapter {
+    LUID luid;
+    /* The highest feature level of an adapter without graphics, which plays an NPU. Zero for a GPU. */
+    uint32_t npu_level;
+};
+
+/* NULL means the first adapter that Wine lists. */
+HRESULT read_adapter(IUnknown *object, struct adapter *adapter);
+
+/* control.c */
+
+#define EACH_CALL(X) \
+    X(D3D12CreateDevice) X(CheckFeatureSupport) X(EnumerateMetaCommands) X(CreateCommandQueue) \
+    X(CreateCommandAllocator) X(CreateCommandList) X(CreateCommittedResource) X(CreatePlacedResource) X(CreateHeap) \
+    X(CreateDescriptorHeap) X(CreateRootSignature) X(CreateComputePipelineState) X(CreateFence) X(CreateQueryHeap) \
+    X(Signal) X(Wait) X(GetTimestampFrequency) X(SetEventOnCompletion) X(Map) X(Close) X(Reset) X(ResetAllocator)
+/* These return nothing, so they are counted and cannot fail. */
+#define EACH_VOID_CALL(X) X(ExecuteCommandLists) X(ResourceBarrier) X(Dispatch) X(CopyBufferRegion) X(CopyResource)
+
+#define CALL_ENUMERATOR(name) CALL_##name,
+enum call { EACH_CALL(CALL_ENUMERATOR) EACH_VOID_CALL(CALL_ENUMERATOR) CALL_COUNT };
+#define FIRST_VOID_CALL CALL_ExecuteCommandLists
+
+enum history { HISTORY_LEVELS, HISTORY_QUEUE_TYPES, HISTORY_COUNT };
+
+extern _Atomic bool generic_lacks_shaders;
+
+void count_call(enum call call);
+/* Counts a call, and returns the error that a test has ordered for it, or S_OK. */
+HRESULT begin_call(enum call call);
+void record(enum history history, uint32_t value);
+
+/* objects.c */
+
+/* A device, queue or fence. The list of them holds a reference to each, which goes when it is the last. */
+struct object {
+    struct object *next;
+    enum kind { DEVICE, QUEUE, FENCE } kind;
+    IUnknown *unknown;
+    struct object *device; /* A device's is itself. */
+    bool holds_up_a_queue; /* Of a fence. */
+
+    /* The rest is a device's. */
+    struct adapter adapter;
+    uint64_t serial;
+    _Atomic bool refuses_work;
+    _Atomic HRESULT removed_reason;
+    bool blocks_adapter;
+    struct info_queue *info_queue;
+};
+
+typedef ULONG(WINAPI *release_method)(IUnknown *);
+
+extern struct object *objects; /* Guarded by lock(). */
+extern _Atomic unsigned removed_devices;
+
+void lock(void);
+void unlock(void);
+struct object *track(enum kind kind, void *unknown, struct object *device);
+struct object *tracked(void *unknown);
+struct object *device_of(void *child);
+ULONG release_tracked(void *unknown, release_method release);
+bool begin_patch(const void *vtable, void *originals, size_t size);
+
+/* Defines the replacement of a method. Its file keeps vkd3d's own vtable in `real_<class>`. */
+#define METHOD(result, class, name, type, ...) static WINAPI result class##_##name(type *self, ##__VA_ARGS__)
+#define BEGIN_PATCH(class, type) \
+    type *vtable = (type *)class->lpVtbl; \
+    lock(); \
+    if (begin_patch(vtable, &real_##class, sizeof *vtable)) {
+#define PATCH(class, name) vtable->name = class##_##name
+#define END_PATCH \
+    } \
+    unlock();
+
+/* device.c, queue.c, fence.c, commands.c: each function replaces methods for all objects of its argument's class. */
+
+void patch_device(ID3D12Device9 *device);
+void patch_queue(ID3D12CommandQueue *queue);
+void patch_fence(ID3D12Fence *fence);
+void patch_command_list(ID3D12GraphicsCommandList *list);
+void patch_allocator(ID3D12CommandAllocator *allocator);
+void patch_resource(ID3D12Resource *resource);
+
+extern ID3D12Device9Vtbl real_device;
+extern ID3D12CommandQueueVtbl real_queue;
+extern ID3D12FenceVtbl real_fence;
+
+/* removal.c */
+
+void remove_device(struct object *device, HRESULT reason);
+
+/* S_OK, or why the device is removed. If another thread is removing it, this waits for that to end. */
+HRESULT removed_reason(struct object *device);
+
+static inline bool is_removed(void *child) { return removed_devices && removed_reason(device_of(child)); }
+static inline bool refuses_work(void *child) { return removed_devices && device_of(child)->refuses_work; }
+
+/* debug_layer.c, info_queue.c */
+
+extern _Atomic bool debug_layer_enabled;
+extern uint64_t devices_made;
+
+struct info_queue *create_info_queue(IUnknown *device);
+void destroy_info_queue(struct info_queue *queue);
+/* Returns `error`, after telling the device's info queue why, if it has one. */
+HRESULT explain(struct object *device, HRESULT error, const char *why);

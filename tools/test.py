@@ -1,0 +1,96 @@
+"""`python3 -m tools.test [--long] [--adapter X] [pytest arguments]`
+
+Runs tests/host in the host's Python, then the other tests in Windows Python. Paths choose the side they lie on, and
+all other arguments go to both.
+"""
+
+import os
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from tools.packages import SetupError
+from tools.packages.cache import progress
+from tools.testbed import standins
+from tools.testbed.host_python import host_python
+from tools.testbed.paths import CHECKOUT
+
+TESTS = CHECKOUT / "tests"
+HOST_TESTS = TESTS / "host"
+# Options whose value can look like a test path.
+TAKE_A_VALUE = {
+    *("-k", "-m", "-p", "-c", "-o", "--adapter", "--deselect", "--ignore", "--ignore-glob"),
+    *("--rootdir", "--confcutdir", "--basetemp", "--junitxml", "--junit-xml"),
+}
+PASSED, NO_TESTS = 0, 5
+
+
+class Plan(NamedTuple):
+    options: list[str]
+    host: list[str]
+    bed: list[str]
+
+
+def plan(arguments: Sequence[str]) -> Plan:
+    """Sorts the arguments into options, and the test paths for each side."""
+    options, host, bed = [], [], []
+    for previous, argument in zip(["", *arguments], arguments, strict=False):
+        path = Path(argument.partition("::")[0]).resolve()
+        if argument.startswith("-") or previous in TAKE_A_VALUE:
+            options.append(argument)
+        elif path.is_relative_to(HOST_TESTS):
+            host.append(argument)
+        elif path in (TESTS, CHECKOUT):
+            host.append(str(HOST_TESTS))
+            bed.append(argument)
+        elif path.suffix == ".py" or (path.is_relative_to(TESTS) and (path.exists() or path.parent != Path.cwd())):
+            bed.append(argument)
+        else:
+            options.append(argument)
+    if not host and not bed:
+        host, bed = [str(HOST_TESTS)], [str(TESTS)]
+    return Plan(options, host, bed)
+
+
+def overall(statuses: Sequence[int]) -> int:
+    """One exit status from pytest's. A side with nothing to run is fine as long as the other ran something."""
+    ran = [status for status in statuses if status != NO_TESTS]
+    return next((status for status in ran if status != PASSED), PASSED) if ran else NO_TESTS
+
+
+def main(arguments: Sequence[str]) -> int:
+    options, host, bed = plan(arguments)
+    import_path = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), str(CHECKOUT)]))
+    env = {**os.environ, **standins.environment(build=True), "PYTHONPATH": import_path}
+    statuses = {}
+    if host:
+        statuses["host"] = _call([host_python(), "-m", "pytest", *host, *options], env)
+    if bed:
+        statuses["bed"] = _call([sys.executable, "-m", "tools.testbed", "-m", "pytest", *bed, *options], env)
+    words = {PASSED: "passed", NO_TESTS: "no tests"}
+    progress("; ".join(f"{side}: {words.get(status, f'FAILED ({status})')}" for side, status in statuses.items()))
+    return overall(list(statuses.values()))
+
+
+def _call(command: Sequence[str | Path], env: dict[str, str]) -> int:
+    if sys.platform != "linux":
+        return subprocess.call(command, env=env)
+
+    from tools.testbed import processes
+
+    with processes.none_left_behind():
+        status, interrupted = processes.run_in_foreground(command, env)
+    if interrupted:
+        raise KeyboardInterrupt
+    return status
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main(sys.argv[1:]))
+    except (SetupError, OSError) as error:
+        sys.exit(f"pydxml: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)

@@ -1,0 +1,40 @@
+"""`python3 -m tools.testbed ARGS` is `python ARGS` in Windows Python."""
+
+import os
+import platform
+import sys
+from collections.abc import Sequence
+
+from tools.packages import SetupError, cache_dir
+from tools.testbed import standins
+from tools.testbed.paths import CHECKOUT
+
+
+def main(arguments: Sequence[str]) -> int:
+    import_path = [*filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep)), str(CHECKOUT)]
+    # The compiler's first build for Windows is slow, so only a test run waits for it.
+    testing = "pytest" in arguments[:2]
+    if sys.platform == "win32":
+        from tools.testbed import native
+
+        return native.run_python(arguments, import_path, standins.environment(build=testing))
+
+    if (sys.platform, platform.machine()) != ("linux", "x86_64"):
+        raise SetupError(f"the test bed runs on Windows and x86-64 Linux, not {sys.platform} {platform.machine()}")
+    if set(str(cache_dir())) & set(':;"'):  # separators and quotes to the loader, Vulkan, Python and apt
+        raise SetupError(f'the cache folder {cache_dir()} has one of : ; " in its path; set PYDXML_CACHE to another')
+
+    from tools.testbed import processes, session
+
+    with processes.none_left_behind():
+        return session.run_python(arguments, import_path, standins.environment(build=testing))
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main(sys.argv[1:]))
+    except (SetupError, OSError) as error:
+        sys.exit(f"pydxml: {error}")
+    except KeyboardInterrupt:
+        print("pydxml: interrupted; the next run goes on from here", file=sys.stderr)
+        sys.exit(130)

@@ -87,6 +87,6 @@ def _luid(adapter: IDXGIAdapter1) -> int:
 
 def _driver_version(adapter: IDXGIAdapter1) -> DriverVersion | None:
     try:
-        return DriverVersion.from_packed(adapter.CheckInterfaceSupport(dxgi.IDXGIDevice.IID))
+        return DriverVersion.from_packed(adapter.CheckInterfaceSupport(dxgi.IDXGIDevice.IID).QuadPart)
     except HResultError:
         return None

@@ -23,15 +23,17 @@ def _factories() -> Iterator[tuple[IDXCoreAdapterFactory | None, IDXGIFactory1 |
 
         def attempt(api: str, create: Callable[[], _Factory]) -> _Factory | None:
             try:
-                return stack.enter_context(create())
+                factory = create()
             except (LibraryError, HResultError) as error:
                 causes.append(f"{api}: {error}")
                 return None
+            stack.callback(factory.close)
+            return factory
 
         dxcore, dxgi = attempt("DXCore", _dxcore.create_factory), attempt("DXGI", _dxgi.create_factory)
         if dxcore is None and dxgi is None:
             raise LibraryError(
-                "DirectX is not available here: pydxml needs Windows 10 or later, or WSL 2. " + " ".join(causes)
+                "DirectX is not available here: pydxml needs Windows 10 or later, or WSL 2. " + ". ".join(causes)
             )
         yield dxcore, dxgi
 

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import argparse
+import os
 import platform
 import sysconfig
 
 from pydxml._version import __version__
 from pydxml.adapters import Adapter, adapters
+from pydxml.adapters._choice import resolve_adapter
 from pydxml.cli._libraries import check_libraries
 from pydxml.raw import Error
 
@@ -47,6 +49,12 @@ def _check_adapters() -> list[str]:
     if all(adapter.supports_d3d12 is False for adapter in found):
         print("  FAILED: no adapter has Direct3D 12. Install the GPU's driver.")
         problems.append("finding an adapter")
+    if setting := os.environ.get("PYDXML_ADAPTER", "").strip():
+        try:
+            print(f"  PYDXML_ADAPTER={setting} chooses {resolve_adapter(None)}")
+        except Error as error:
+            print(f"  FAILED: {error}")
+            problems.append("PYDXML_ADAPTER")
     return problems
 
 

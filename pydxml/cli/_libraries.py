@@ -11,6 +11,7 @@ from typing import NamedTuple
 from pydxml.raw import Error, OrtError
 
 _ORT_WHEEL = "onnxruntime-directml"
+_OLDEST_ORT_API = 20
 # These all install into one folder, so the last one installed replaces the others' files.
 _OTHER_ORT_WHEELS = ("onnxruntime", "onnxruntime-gpu", "onnxruntime-openvino", "onnxruntime-qnn")
 _NUGET_FOLDERS = {
@@ -30,16 +31,15 @@ class Finding(NamedTuple):
 class _Dll(NamedTuple):
     name: str
     module: str
-    variable: str
     required: bool
 
 
 _DLLS = (
-    _Dll("DXCore", "dxcore", "PYDXML_DXCORE", required=False),
-    _Dll("DXGI", "dxgi", "PYDXML_DXGI", required=False),
-    _Dll("Direct3D 12", "d3d12", "PYDXML_D3D12", required=True),
-    _Dll("DirectML", "directml", "PYDXML_DIRECTML", required=True),
-    _Dll("ONNX Runtime", "ort", "PYDXML_ONNXRUNTIME", required=False),
+    _Dll("DXCore", "dxcore", required=False),
+    _Dll("DXGI", "dxgi", required=False),
+    _Dll("Direct3D 12", "d3d12", required=True),
+    _Dll("DirectML", "directml", required=True),
+    _Dll("ONNX Runtime", "ort", required=False),
 )
 
 
@@ -54,7 +54,7 @@ def _check(dll: _Dll) -> Finding:
         library.load()
     except Error as error:
         # A variable that names a bad file is a mistake even where the DLL could be done without.
-        is_problem = dll.required or bool(os.environ.get(dll.variable))
+        is_problem = dll.required or bool(os.environ.get(library.variable))
         return Finding(dll.name, f"{'MISSING' if is_problem else 'missing'}: {error}", advice, is_problem)
 
     version = ".".join(map(str, library.version or ())) or "unknown"
@@ -80,16 +80,20 @@ def _check_ort(found: Finding, advice: str) -> Finding:
     from pydxml.raw import ort
 
     try:
-        ort.get_dml_api()
+        base = ort.OrtGetApiBase()
+        version = base.GetVersionString()
+        if [int(part) for part in version.split(".")[:2]] < [1, _OLDEST_ORT_API]:
+            return found._replace(advice=f"Too old: it is {version}, and 1.{_OLDEST_ORT_API} is needed. {advice}")
+        base.GetApi(_OLDEST_ORT_API).GetExecutionProviderApi("DML", _OLDEST_ORT_API)
     except OrtError:
         others = [wheel for wheel in _OTHER_ORT_WHEELS if _installed(wheel)]
-        if others and _installed(_ORT_WHEEL) and not os.environ.get("PYDXML_ONNXRUNTIME"):
-            repair = f"pip uninstall -y {' '.join(others)} {_ORT_WHEEL}, then pip install {_ORT_WHEEL}"
-            cause = f"{' and '.join(others)} was installed over {_ORT_WHEEL}"
-            return found._replace(advice=f"NO DIRECTML: {cause}. Run {repair}", is_problem=True)
+        if others and _installed(_ORT_WHEEL) and not os.environ.get(ort.library.variable):
+            cause = f"{' or '.join(others)} was installed over {_ORT_WHEEL}"
+            repair = f"`pip uninstall -y {' '.join(others)} {_ORT_WHEEL}`, then `pip install {_ORT_WHEEL}`"
+            return found._replace(advice=f"NO DIRECTML PROVIDER: {cause}. Run {repair}.", is_problem=True)
         return found._replace(advice=f"This build has no DirectML provider. {advice}")
     except Error as error:
-        return found._replace(advice=f"Not usable: {error} {advice}")
+        return found._replace(advice=f"Not usable: {error}. {advice}")
     return found
 
 
@@ -110,9 +114,10 @@ def how_to_get(module: str, platform: str) -> str:
             "ort": "Only ONNX models need it, and its DirectML build is for Windows.",
         }[module]
     directml = f"set PYDXML_DIRECTML to bin\\{folders[0]}\\DirectML.dll from the Microsoft.AI.DirectML NuGet package"
+    last_release = " 1.22" if platform == "win32" else ""
     ort = (
         f"set PYDXML_ONNXRUNTIME to runtimes\\{folders[1]}\\native\\onnxruntime.dll "
-        "from the Microsoft.ML.OnnxRuntime.DirectML NuGet package"
+        f"from the Microsoft.ML.OnnxRuntime.DirectML{last_release} NuGet package"
     )
     wheel = f"pip install {_ORT_WHEEL}, or " if platform == "win-amd64" else ""
     return {

@@ -1,4 +1,7 @@
-"""The C APIs under their C names: `dxcore`, `dxgi`, `d3d12`, `directml` and `ort`, and the core they share."""
+"""The C APIs under their C names: `dxcore`, `dxgi`, `d3d12`, `directml` and `ort`, and the core they share.
+
+`winerror` has the HRESULT constants; the most common of them are here too.
+"""
 
 from ._errors import (
     ArgumentError,
@@ -15,15 +18,78 @@ from ._errors import (
 )
 
 __all__ = [
+    "DXGI_ERROR_DEVICE_REMOVED",
+    "DXGI_ERROR_INVALID_CALL",
+    "DXGI_ERROR_NOT_FOUND",
+    "DXGI_ERROR_UNSUPPORTED",
+    "E_FAIL",
+    "E_INVALIDARG",
+    "E_NOINTERFACE",
+    "E_NOTIMPL",
+    "E_OUTOFMEMORY",
+    "GUID",
+    "LARGE_INTEGER",
+    "LUID",
+    "POINT",
+    "RECT",
+    "SECURITY_ATTRIBUTES",
+    "S_FALSE",
+    "S_OK",
     "ArgumentError",
     "ArgumentTypeError",
+    "Callback",
     "ClosedError",
     "DeviceRemovedError",
     "Error",
     "HResultError",
+    "IUnknown",
+    "Interface",
+    "Library",
     "LibraryError",
+    "Opaque",
     "OrtError",
     "OutOfMemoryError",
+    "Struct",
+    "Table",
+    "Union",
     "UnsupportedError",
     "check",
+    "forget_callback",
 ]
+
+# `import pydxml` needs only the errors, so ctypes and typing wait until something else is asked for.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ._interfaces import Interface, IUnknown, Table
+    from ._library import Library
+    from ._pointers import Callback, forget_callback
+    from ._structs import Struct, Union
+    from ._windows import GUID, LARGE_INTEGER, LUID, POINT, RECT, SECURITY_ATTRIBUTES
+    from ._wrappers import Opaque
+    from .winerror import (
+        DXGI_ERROR_DEVICE_REMOVED,
+        DXGI_ERROR_INVALID_CALL,
+        DXGI_ERROR_NOT_FOUND,
+        DXGI_ERROR_UNSUPPORTED,
+        E_FAIL,
+        E_INVALIDARG,
+        E_NOINTERFACE,
+        E_NOTIMPL,
+        E_OUTOFMEMORY,
+        S_FALSE,
+        S_OK,
+    )
+else:
+
+    def __getattr__(name):
+        from importlib import import_module
+
+        if name in __all__:
+            for module in ("winerror", "_declare", "_pointers"):
+                if hasattr(found := import_module(f"{__name__}.{module}"), name):
+                    globals()[name] = getattr(found, name)
+                    return globals()[name]
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__():
+        return sorted({*globals(), *__all__})

@@ -48,9 +48,9 @@ class HResultError(Error):
     @property
     def name(self) -> str:
         """The code's symbolic name, or its hexadecimal digits if it has none."""
-        from ._hresults import NAMES
+        from .winerror import _HRESULT_NAMES
 
-        return NAMES.get(self.hresult, f"0x{self.hresult:08X}")
+        return _HRESULT_NAMES.get(self.hresult, f"0x{self.hresult:08X}")
 
     def __str__(self) -> str:
         digits = f"0x{self.hresult:08X}"
@@ -71,18 +71,12 @@ class DeviceRemovedError(HResultError):
 class OrtError(Error):
     """An ONNX Runtime call returned an OrtStatus. `code` is its OrtErrorCode."""
 
-    def __init__(self, code: int, message: str = "", call: str = "") -> None:
+    def __init__(self, code: int, message: str = "", call: str = "", name: str = "") -> None:
         self.code = code
         self.message = message
         self.call = call
-        super().__init__(code, message, call)
-
-    @property
-    def name(self) -> str:
-        """The code's name in OrtErrorCode."""
-        from ._hresults import ORT_NAMES
-
-        return ORT_NAMES.get(self.code, f"code {self.code}")
+        self.name = name or f"code {code}"
+        super().__init__(code, message, call, name)
 
     def __str__(self) -> str:
         return f"{self.call or 'ONNX Runtime'} failed with {self.name}: {self.message}"

@@ -1,2 +1,0 @@
-NAMES: dict[int, str] = {}
-ORT_NAMES: dict[int, str] = {}

@@ -1,0 +1,124 @@
+"""The bases of interfaces and function tables, and the ownership of COM references."""
+
+# mypy: disable-error-code="empty-body"
+import sys
+from collections.abc import Callable
+from ctypes import byref, c_void_p
+from typing import Any, ClassVar, Self, TypeVar
+
+from ._errors import check
+from ._functions import method
+from ._windows import GUID
+from ._wrappers import Wrapper
+
+AnyInterface = TypeVar("AnyInterface", bound="IUnknown")
+
+
+class Interface(Wrapper):
+    """A C++ interface. One that is not an IUnknown has no reference count, so its wrapper owns nothing."""
+
+    __slots__ = ()
+
+
+class IUnknown(Interface):
+    """Owns one reference, which `close()`, a `with` block or collection releases exactly once.
+
+    Wrappers are equal when they are interfaces of the same object.
+    """
+
+    __slots__ = ("_identity",)
+    _identity: int
+    IID: ClassVar[GUID] = GUID("00000000-0000-0000-c000-000000000046")
+
+    @method(0, "HRESULT", "const GUID& riid", "[out, iid_is(riid)] void** ppvObject")
+    def QueryInterface(self, riid: type[AnyInterface]) -> AnyInterface: ...
+
+    @method(1, "ULONG")
+    def AddRef(self) -> int:
+        """Add a reference for other code to own. The wrapper's own is not affected."""
+
+    @method(2, "ULONG")
+    def Release(self) -> int:
+        """Release a reference that AddRef added. For the wrapper's own, use `close()`."""
+
+    @classmethod
+    def from_address(cls, address: int, take: bool = False) -> Self:
+        """Wrap a pointer to this interface: with a new reference, or, if `take`, with the caller's."""
+        wrapper = super().from_address(address)
+        if not take:
+            wrapper.AddRef()
+        return wrapper
+
+    @classmethod
+    def _adopt(cls, this: c_void_p) -> Self | None:
+        if not this:
+            return None
+        wrapper = object.__new__(cls)
+        wrapper._this = this
+        return wrapper
+
+    def close(self) -> None:
+        """Release the reference. Closing again does nothing; any other use raises ClosedError."""
+        try:
+            this = self._this
+            del self._this  # of two threads that close at once, only one gets past this line
+        except AttributeError:
+            return
+        _release(this)
+        this.value = None  # callables kept from `abi` share it, and now raise
+
+    def __enter__(self) -> Self:
+        self._open()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __del__(self, finalizing: Callable[[], bool] = sys.is_finalizing) -> None:
+        # At shutdown objects go in no order, and the GPU may still be using them.
+        if not finalizing():
+            IUnknown.close(self)
+
+    def _object(self) -> int:
+        """The address of the object's IUnknown, which COM defines as its identity."""
+        if not hasattr(self, "_identity"):
+            unknown = c_void_p()
+            check(self.abi.QueryInterface(IUnknown.IID, byref(unknown)), "IUnknown.QueryInterface")
+            _release(unknown)
+            self._identity = unknown.value or 0
+        return self._identity
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, IUnknown):
+            return NotImplemented
+        return self is other or (not (self.closed or other.closed) and self._object() == other._object())
+
+    def __hash__(self) -> int:
+        return hash(self._object())
+
+
+_release = vars(IUnknown)["Release"].virtual(abi=False)
+
+
+class _Entries(dict[Any, Any]):
+    """The functions of one table, each made at its first call."""
+
+    def __init__(self, table: int) -> None:
+        self.table = table
+
+    def __missing__(self, entry: Any) -> Any:
+        function = self[entry] = entry.at(self.table, abi=False)
+        return function
+
+
+class Table(Wrapper):
+    """A C struct of function pointers that a DLL provides."""
+
+    __slots__ = ("_entries",)
+    _entries: _Entries
+
+    @classmethod
+    def from_address(cls, address: int) -> Self:
+        table = super().from_address(address)
+        table._entries = _Entries(address)
+        return table

@@ -1,0 +1,69 @@
+"""C signatures as the generated modules spell them, and the Python signature that follows from one.
+
+A parameter is `[attributes] type name`, with attributes in the manner of MIDL:
+
+    out          returned, not passed
+    in, out      passed, and its new value returned
+    size_is(n)   an array of n elements: a number, a parameter, or `*parameter`
+    bytes(n)     the caller's memory, n bytes long; `bytes` alone if no parameter holds the size
+    iid_is(p)    an interface of the class that is passed as p
+    borrowed     an interface that comes without a reference
+    always       an interface that is also returned on failure
+    free(p)      a string to copy and then give back to the OrtAllocator p
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ._ctype import CType
+
+
+class Parameter(NamedTuple):
+    name: str
+    type: CType
+    attributes: dict[str, str]
+
+    @classmethod
+    def parse(cls, text: str) -> "Parameter":
+        attributes = {}
+        if text.startswith("["):
+            listed, _, text = text[1:].partition("] ")
+            for attribute in listed.split(", "):
+                key, _, value = attribute.partition("(")
+                attributes[key] = value.removesuffix(")")
+        spelling, _, name = text.rpartition(" ")
+        return cls(name, CType.parse(spelling), attributes)
+
+    @property
+    def returned(self) -> bool:
+        return "out" in self.attributes
+
+    @property
+    def passed(self) -> bool:
+        return "in" in self.attributes or not self.returned
+
+    @property
+    def length(self) -> str | None:
+        return self.attributes.get("size_is")
+
+
+class Signature:
+    """`result` is the C result type, after `cdecl ` or `thiscall ` if the function is not stdcall on x86."""
+
+    def __init__(self, result: str, parameters: Sequence[str]) -> None:
+        self.convention = "stdcall"
+        if result.startswith(("cdecl ", "thiscall ")):
+            self.convention, _, result = result.partition(" ")
+        self.result = CType.parse(result)
+        self.parameters = [Parameter.parse(text) for text in parameters]
+
+    @property
+    def arguments(self) -> list[Parameter]:
+        """What the Python caller passes: neither what comes back nor the count of an array that goes in."""
+        counts = {parameter.length for parameter in self.parameters if parameter.passed}
+        return [parameter for parameter in self.parameters if parameter.passed and parameter.name not in counts]
+
+    @property
+    def interface_ids(self) -> set[str]:
+        """The parameters that take an interface class."""
+        return {parameter.attributes["iid_is"] for parameter in self.parameters if "iid_is" in parameter.attributes}

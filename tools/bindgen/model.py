@@ -1,0 +1,179 @@
+"""The description of an API that stands between the headers and the Python text.
+
+Types are C text in the form that `pydxml.raw._ctype.CType` reads, such as `const UINT*` or `FLOAT[4]`.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from pydxml.raw._ctype import CType
+
+
+@dataclass(frozen=True)
+class Place:
+    file: str
+    line: int
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}"
+
+
+class BindgenError(Exception):
+    """Something that the generator cannot translate, or cannot find."""
+
+    def __init__(self, message: str, place: Place | None = None) -> None:
+        super().__init__(f"{place}: {message}" if place else message)
+
+
+@dataclass
+class Declaration:
+    name: str
+    place: Place = field(compare=False)
+
+    def types(self) -> Iterator[str]:
+        """The types that the declaration mentions."""
+        return iter(())
+
+    def needs(self) -> list[str]:
+        return [CType.parse(text).name for text in self.types()]
+
+
+@dataclass
+class Constant(Declaration):
+    value: int | float | str
+    hexadecimal: bool = False
+
+
+@dataclass
+class Guid(Declaration):
+    value: str
+
+
+@dataclass
+class Alias(Declaration):
+    """A typedef, or a macro that only gives another name to a declaration."""
+
+    target: str
+
+    def types(self) -> Iterator[str]:
+        yield self.target
+
+
+@dataclass
+class Enum(Declaration):
+    type: str
+    scoped: bool
+    members: list[Constant]
+
+    def types(self) -> Iterator[str]:
+        yield self.type
+
+
+@dataclass
+class Opaque(Declaration):
+    """A struct that is declared and never defined."""
+
+
+@dataclass
+class Field(Declaration):
+    type: str
+    inside: str  # the anonymous members around it, such as "union" or "union2.struct"
+    sal: list[str]
+
+
+@dataclass
+class Record(Declaration):
+    union: bool
+    fields: list[Field]
+    pack: int = 0
+
+    def types(self) -> Iterator[str]:
+        return (member.type for member in self.fields)
+
+
+@dataclass
+class Parameter:
+    name: str
+    type: str
+    sal: list[str]
+    attributes: dict[str, str] = field(default_factory=dict)  # see pydxml.raw._signature
+    optional: bool = False
+
+
+@dataclass
+class Function(Declaration):
+    """An export, or with a slot, a method or a member of a table."""
+
+    result: str
+    parameters: list[Parameter]
+    convention: str
+    slot: int | None = None
+    since: int = 0
+
+    def types(self) -> Iterator[str]:
+        yield self.result
+        yield from (parameter.type for parameter in self.parameters)
+
+
+@dataclass
+class Callback(Function):
+    """A function pointer type."""
+
+
+@dataclass
+class Table(Declaration):
+    """A struct that holds nothing but function pointers."""
+
+    methods: list[Function]
+
+    def types(self) -> Iterator[str]:
+        return (text for method in self.methods for text in method.types())
+
+
+@dataclass
+class Interface(Table):
+    base: str | None
+    iid: str | None
+
+    def types(self) -> Iterator[str]:
+        yield from [self.base] if self.base else []
+        yield from super().types()
+
+
+@dataclass
+class Unbound(Declaration):
+    """What has no existence in a DLL and no value: inline code, a template, or a macro that is not a constant."""
+
+    reason: str
+
+
+@dataclass
+class Module:
+    name: str
+    headers: list[str] = field(default_factory=list)  # paths
+    declarations: list[Declaration] = field(default_factory=list)
+    unbound: list[Unbound] = field(default_factory=list)
+
+
+class Api:
+    """Every module of one run, with their declarations by name."""
+
+    def __init__(self, modules: list[Module]) -> None:
+        self.modules = {module.name: module for module in modules}
+        self.declarations = {item.name: item for module in modules for item in module.declarations}
+        self.homes = {item.name: module.name for module in modules for item in module.declarations}
+
+    def resolve(self, name: str) -> Declaration | None:
+        """The declaration behind a name and its aliases; None for a type that the core provides."""
+        found = self.declarations.get(name)
+        if isinstance(found, Alias) and found.target.isidentifier():
+            return self.resolve(found.target)
+        return found
+
+    def plain_name(self, name: str) -> str:
+        """A name without its aliases."""
+        found = self.declarations.get(name)
+        return self.plain_name(found.target) if isinstance(found, Alias) else name
+
+    def is_interface(self, name: str) -> bool:
+        return self.plain_name(name) == "IUnknown" or isinstance(self.resolve(name), Interface)

@@ -76,8 +76,8 @@ class CType(NamedTuple):
 
     def storage(self, namespace: Namespace) -> Any:
         """The ctypes type that holds a value. Every pointer is held as a c_void_p, so it may name a later type."""
-        stored = ctypes.c_void_p if self.depth else self.target(namespace)
-        if stored is not None and not isinstance(stored, type):
+        stored: Any = ctypes.c_void_p if self.depth else self.target(namespace)
+        if stored is not None and not is_a(stored, object):
             stored = ctypes.c_void_p  # a Callback
         for length in reversed(self.lengths):
             stored = stored * length

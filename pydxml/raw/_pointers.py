@@ -20,7 +20,7 @@ from ._wrappers import Opaque, Wrapper
 Converter: TypeAlias = Callable[[Any], Any]
 
 RECORDS = (ctypes.Structure, ctypes.Union)
-_BYREF = type(byref(c_char()))
+_BYREF: Any = type(byref(c_char()))
 _POINTERS = (ctypes._Pointer, c_void_p, ctypes.c_char_p, ctypes.c_wchar_p, ctypes._CFuncPtr)  # type: ignore[attr-defined]
 _VALUES = (*RECORDS, ctypes._SimpleCData)
 

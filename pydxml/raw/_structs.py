@@ -78,7 +78,7 @@ class Pointer(_Converted, Generic[_T]):
         ctype, target = self.ctype, self.ctype.target(self.namespace)
         if ctype.depth > 1 or (ctype.depth and target not in CHARACTERS and is_a(target, _ELEMENTS)):
             pointer = ctypes.cast(address, ctypes.POINTER(ctype.pointee().storage(self.namespace)))
-            pointer._owner = instance, _kept(instance)  # type: ignore[attr-defined]
+            pointer._owner = instance, _kept(instance)
             return pointer
         return pointer_reader(ctype, self.namespace)(address) if address else None
 

@@ -66,7 +66,7 @@ class LARGE_INTEGER(Union):
     LowPart: int = field("DWORD", "struct")
     HighPart: int = field("LONG", "struct")
 
-    def __int__(self) -> int:
+    def __index__(self) -> int:
         return self.QuadPart
 
 

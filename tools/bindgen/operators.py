@@ -11,7 +11,7 @@ _FIRST_LEVEL = 0x1000
 
 _TYPES = '''\
 # fmt: off
-# ruff: noqa: E501
+# ruff: noqa: E501, RUF100
 
 from typing import Literal, NamedTuple
 

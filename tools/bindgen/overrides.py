@@ -37,6 +37,10 @@ PARAMETERS = {
     "OrtApi.*.shape": "size_is(shape_len)",
     "OrtApi.*.dense_shape": "size_is(dense_shape_len)",
     "OrtApi.*.values_shape": "size_is(values_shape_len)",
+    "OrtApi.*.indices_shape*": "size_is(indices_shape_len)",
+    "OrtApi.FillSparseTensorCoo.indices_data": "size_is(indices_num)",
+    "OrtApi.FillSparseTensorCsr.inner_indices_data": "size_is(inner_indices_num)",
+    "OrtApi.FillSparseTensorCsr.outer_indices_data": "size_is(outer_indices_num)",
     "OrtApi.GetDimensions.dim_values": "out, size_is(dim_values_length)",
     "OrtApi.*.dim_values": "size_is(dim_count)",
     "OrtApi.SetSymbolicDimensions.dim_params": "size_is(dim_params_length)",
@@ -77,6 +81,7 @@ LAST_MEMBERS = {
         "GetEpApi": 22,
         "CreateExternalInitializerInfo": 23,
     },
+    "OrtEpApi": {"ReleaseEpDevice": 22, "GetSyncIdForLastWaitOnSyncStream": 23},
     "OrtApiBase": {"GetVersionString": 0},
     # This table's header states no versions. Its last two members came with 1.23 or 1.24; the later one is safe.
     "OrtDmlApi": {

@@ -5,10 +5,11 @@ from itertools import product
 
 from pydxml.raw._ctype import CHARACTERS, SCALARS, CType
 from pydxml.raw._signature import Parameter as Spelled
-from tools.bindgen.model import Api, BindgenError, Callback, Function, Module, Opaque, Parameter, Record, Table
+from tools.bindgen.model import Api, BindgenError, Callback, Function, Module, Opaque, Record, Table
 from tools.bindgen.overrides import LAST_MEMBERS, PARAMETERS
 from tools.bindgen.recipes import Recipe
 
+_IID_TYPES = ("const GUID&", "const GUID*")
 _OPT = ("", "opt_")
 _BARE = [
     *(f"_{way}_{opt}{z}" for way, opt, z in product(("In", "Out", "Inout"), _OPT, ("", "z_"))),
@@ -120,9 +121,8 @@ def _attributes(api: Api, recipe: Recipe, function: Function, index: int) -> dic
         return _sized(function, names, length, in_bytes=is_memory or "byte" in names)
     if is_memory:
         return {}
-    if parameter.type == "void**" and previous and previous.type in ("const GUID&", "const GUID*"):
-        if "Out" in names or not names:
-            return {"out": "", "iid_is": previous.name}
+    if parameter.type == "void**" and previous and previous.type in _IID_TYPES and ("Out" in names or not names):
+        return {"out": "", "iid_is": previous.name}
     if "Inout" in names:
         return {"in": "", "out": ""} if ctype.depth == 1 and not _is_record(api, name) else {}
     writable = "const*" not in parameter.type and (ctype.depth > 1 or not ctype.const)

@@ -18,13 +18,6 @@
 #define SAME_GUID(a, b) (!memcmp(a, b, sizeof(GUID)))
 #define UNPARENTHESIZE(...) __VA_ARGS__
 
-/* Wine's ntdll has functions of these names too, with the other calling convention. */
-__asm__(".symver memcpy, memcpy@GLIBC_2.14\n"
-        ".symver memset, memset@GLIBC_2.2.5\n"
-        ".symver memcmp, memcmp@GLIBC_2.2.5\n"
-        ".symver strlen, strlen@GLIBC_2.2.5\n"
-        ".symver strrchr, strrchr@GLIBC_2.2.5");
-
 /* From kernel32. */
 WINAPI int SetEvent(HANDLE event);
 WINAPI int CloseHandle(HANDLE handle);

@@ -1,12 +1,12 @@
 """The FP16 verdict: the blocklist alone, and on modelled machines with the real DirectML."""
 
 import pickle
+from ctypes import sizeof
 from dataclasses import replace
 
 import pytest
 
 import pydxml as dx
-from pydxml.adapters import _devices
 from pydxml.raw import directml
 from tests.standins import d3d12, modelled
 from tests.standins import machines as m
@@ -66,7 +66,7 @@ def test_old_intel_is_blocked_for_the_first_three_only():
 
 @d3d12.bed_only
 @pytest.mark.parametrize(
-    ("attributes", "allowed"),
+    ("attributes", "exempt"),
     [
         ("D3D12_CORE_COMPUTE", True),
         ("D3D12_CORE_COMPUTE GPU", True),
@@ -75,11 +75,9 @@ def test_old_intel_is_blocked_for_the_first_three_only():
         ("D3D12_GENERIC_ML NPU", False),
     ],
 )
-def test_only_core_compute_without_graphics_is_exempt(attributes, allowed):
+def test_only_core_compute_without_graphics_is_exempt(attributes, exempt):
     model = replace(m.intel_gpu("24.20.100.6195", compute_only=True), attributes=frozenset(attributes.split()))
-    verdict = verdict_on(model)
-    assert bool(verdict) is allowed
-    assert f"is {'not ' * allowed}blocklisted" in verdict.reason
+    assert f"is {'not ' * exempt}blocklisted" in verdict_on(model).reason
 
 
 def test_dxgi_is_asked_when_dxcore_gives_no_factory():
@@ -132,19 +130,24 @@ def test_no_directml_means_no(tmp_path):
 
 
 @d3d12.bed_only
-def test_feature_query_decides_when_not_blocked(monkeypatch):
-    model = m.HYBRID.named("RTX")
-    assert verdict_on(model)
-    # The bed's device has FLOAT16, so the query's other answer has to be played.
-    monkeypatch.setattr(_devices, "has_float16", lambda device: False)
-    verdict = verdict_on(model)
-    assert not verdict
-    assert "does not support FLOAT16" in verdict.reason
+@pytest.mark.parametrize(("kind", "supported"), [("gpu", True), ("npu", False)])
+def test_feature_query_decides_when_not_blocked(kind, supported):
+    # The real DirectML gives both answers in the bed: it offers no FLOAT16 on the modelled 1_0_CORE device.
+    query = directml.DML_FEATURE_QUERY_TENSOR_DATA_TYPE_SUPPORT(directml.DML_TENSOR_DATA_TYPE_FLOAT16)
+    answer = directml.DML_FEATURE_DATA_TENSOR_DATA_TYPE_SUPPORT()
+    with modelled(m.CORE_ULTRA_OLDER), dx.Device(kind) as device:
+        feature = directml.DML_FEATURE_TENSOR_DATA_TYPE_SUPPORT
+        device.dml_device.CheckFeatureSupport(feature, sizeof(query), query, sizeof(answer), answer)
+        verdict = device.float16
+        assert device.adapter.float16 == verdict
+    assert bool(verdict) is bool(answer.IsSupported) is supported
+    assert ("does not support FLOAT16" not in verdict.reason) is supported
+    assert "not blocklisted" in verdict.reason
 
 
 @d3d12.bed_only
 def test_yes_says_not_blocklisted_and_never_safe():
-    with modelled(m.CORE_ULTRA_OLDER):
+    with modelled(m.REMOTE_DESKTOP):
         verdicts = [adapter.float16 for adapter in dx.adapters()]
     for verdict in [*verdicts, dx.check_float16(0), dx.check_float16(vendor_id=m.AMD, driver_version="1.2.3.4")]:
         assert str(verdict).startswith("yes: ")

@@ -61,7 +61,7 @@ def test_wrong_sums_are_a_problem(monkeypatch):
 
 
 def test_one_failing_adapter_does_not_stop_the_others():
-    with modelled(m.machine(m.HYBRID.named("RTX"))), d3d12.failing("CreateCommittedResource", 0x80004005, times=1):
+    with modelled(m.machine(m.HYBRID.named("RTX"))), d3d12.failing("CreateCommandQueue", 0x80004005, times=1):
         result = run("doctor")
     assert (result.returncode, result.stdout.count(SUMS)) == (1, 1), result.stdout
     assert result.stdout.endswith("Problems with: NVIDIA GeForce RTX 5060 Laptop GPU\n")

@@ -26,6 +26,7 @@ def main(arguments: Sequence[str]) -> int:
 
     from tools.testbed import processes, session
 
+    processes.open_closed_streams()
     with processes.none_left_behind():
         return session.run_python(arguments, import_path, standins.environment(build=testing))
 

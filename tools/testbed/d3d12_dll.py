@@ -10,6 +10,8 @@ from tools.testbed.root import LIB, WINE_LIBS
 
 SOURCES = CHECKOUT / "tools/testbed/d3d12"
 FLAGS = ("-target", "x86_64-linux-gnu", "-O2", "-fPIC", "-g0")
+WINEBUILD_FLAGS = ("-m64", "--dll", "-fPIC", "-F", "d3d12.dll")
+LINK_FLAGS = ("-shared", "-Bsymbolic", "--no-undefined", "-z", "noexecstack")
 
 
 def d3d12_dll(root: Path) -> Path:
@@ -26,17 +28,12 @@ def d3d12_dll(root: Path) -> Path:
         objects += [root / WINE_LIBS / f"lib{name}.a" for name in ("winecrt0", "kernel32")]
         exports, library = folder / "d3d12.spec.o", folder / "x86_64-unix/d3d12.dll.so"
         library.parent.mkdir()
-        run(
-            *(root / "usr/lib/wine/winebuild", "-m64", "--dll", "-fPIC", "-F", "d3d12.dll"),
-            *("-E", SOURCES / "d3d12.spec", "-o", exports, *objects),
-            env={"PATH": str(root / "usr/bin")},
-            cwd=folder,
-        )
-        run(
-            *(root / "usr/bin/ld", "-shared", "-Bsymbolic", "--no-undefined", "-z", "noexecstack", "-o", library),
-            *(exports, *objects),
-            *(root / LIB / name for name in ("libvkd3d.so.1", "libc.so.6", "ld-linux-x86-64.so.2")),
-        )
+        winebuild, binutils = root / "usr/lib/wine/winebuild", root / "usr/bin"
+        spec = SOURCES / "d3d12.spec"
+        run(winebuild, *WINEBUILD_FLAGS, "-E", spec, "-o", exports, *objects, env={"PATH": str(binutils)}, cwd=folder)
+        # The Linux libraries come first, so that a name which kernel32 also exports means the Linux function.
+        shared = [root / LIB / name for name in ("libvkd3d.so.1", "libc.so.6", "ld-linux-x86-64.so.2")]
+        run(binutils / "ld", *LINK_FLAGS, "-o", library, *shared, exports, *objects)
 
-    key = fingerprint(root.name, *FLAGS, *sources)
+    key = fingerprint(root.name, *FLAGS, *WINEBUILD_FLAGS, *LINK_FLAGS, *sources)
     return made_once(cache_folder("bed", "d3d12") / key, "compiling the bed's d3d12.dll", fill)

@@ -22,3 +22,7 @@ def host_python() -> Path:
 
     folder = cache_folder("bed") / f"host-{fingerprint(str(packages), sys.base_prefix, sys.version)}"
     return made_once(folder, "making the environment for tests/host", fill) / python
+
+
+if __name__ == "__main__":
+    print(host_python())

@@ -10,11 +10,20 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+assert sys.platform == "linux"
+
 PR_SET_PDEATHSIG = 1
 PR_SET_CHILD_SUBREAPER = 36
 ENDING_SIGNALS = {signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT}
 
 _prctl = ctypes.CDLL(None).prctl
+
+
+def open_closed_streams() -> None:
+    """Puts /dev/null on any closed standard stream, whose number the next file opened would otherwise take."""
+    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
+        os.set_inheritable(descriptor, True)
+    os.close(descriptor)
 
 
 def signal_when_parent_dies(number: int) -> None:

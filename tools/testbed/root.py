@@ -5,7 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 from fnmatch import translate
 from pathlib import Path
 
-
 from tools.packages import SetupError, apt, deb, pypi_package
 from tools.packages.cache import cache_folder, fingerprint, made_once, progress
 from tools.packages.host import run
@@ -34,7 +33,6 @@ KEEP = (
     f"{WINE_LIBS}/*.so",
     f"{WINE_LIBS}/libwinecrt0.a",
     f"{WINE_LIBS}/libkernel32.a",
-    f"{WINE_LIBS}/libntdll.a",
     "usr/lib/wine/wine64",
     "usr/lib/wine/wineserver64",
     "usr/lib/wine/winebuild",
@@ -45,14 +43,14 @@ KEEP = (
     "usr/x86_64-w64-mingw32/lib/zlib1.dll",
     *(f"usr/bin/{program}" for program in BINUTILS.values()),
 )
-# The browser, media, games, old C runtimes, drivers and desktop programs: two thirds of Wine.
+# The browser, media, games, old C runtimes, drivers and desktop programs: half of Wine.
 UNUSED_DLLS = """
     *.a *.acm *.ax *.cpl *.ds *.msstyles *.ocx
     mshtml* ie* jscript* vbscript* msxml* msi.dll msiexec* msado* msdasql* oledb* hhctrl* wmp* wmv* riched* msftedit*
     mf* quartz* qasf* qcap* qdvd* qedit* amstream* evr* winegstreamer* winedmo* dm* dsound* dsdmo* mci* sapi* devenum*
     d3dx* d3dcompiler_3* d3dcompiler_4[0-6]* d3d8* d3d9* d3drm* d3dim* d2d1* ddraw* dinput* dp* dx8vb* dxdiag*
     x3daudio* xact* xapofx* xaudio* xinput* windowscodecs* windows.* gdiplus* uiautomation* odbc* wldap32* adsldp*
-    msvc[mpr][6789]* msvc[pr]1[012]* msvcrt[24d]* msvcirt* crtdll* atl[0-9]* vcomp[0-9]* wow64* mscor*
+    msvc[mpr][6789]* msvc[pr]1[012]* msvcrt[24d]* msvcirt* crtdll* atl[89]0* vcomp[0-9]* wow64* mscor*
     winex11* winewayland* winealsa* winepulse* wineps* winebth* winebus* wineusb* winehid* winexinput*
     winedbg* winemenubuilder* winecfg* winefile* winemine* winhlp32* wordpad* taskmgr* regedit* oleview* progman*
 """

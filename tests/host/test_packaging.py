@@ -1,0 +1,127 @@
+"""The wheel: what is in it, what it asks for on each platform, and that it works once installed."""
+
+import email
+import os
+import shutil
+import subprocess
+import sys
+import zipfile
+
+import pytest
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+
+from tools.packages.pypi import pip
+from tools.testbed.paths import CHECKOUT
+
+# Runs in the bed: a new environment that sees the bed's numpy and onnxruntime-directml, but not the checkout.
+INSTALL_AND_RUN = """
+import os, subprocess, sys, sysconfig, venv
+del os.environ["PYTHONPATH"]
+venv.create("env")
+python = os.path.abspath("env/Scripts/python.exe")
+with open("env/Lib/site-packages/bed.pth", "w") as file:
+    file.write(f"import sys; sys.path.append({sysconfig.get_path('purelib')!a})")
+assert subprocess.run([python, "-c", "import pydxml"], capture_output=True).returncode == 1
+for command in (
+    [python, "-m", "pip", "--isolated", "--no-cache-dir", "install", "--no-index", "--no-compile", sys.argv[1]],
+    [python, "-c", "import os, pydxml; print('from', os.path.relpath(pydxml.__file__))"],
+    [os.path.abspath("env/Scripts/pydxml.exe"), "--version"],
+    [python, "-m", "pydxml", "doctor"],
+):
+    subprocess.run(command, check=True)
+"""
+
+
+def git(folder, *arguments):
+    settings = ["-c", "user.name=test", "-c", "user.email=test@example.invalid", "-c", "commit.gpgsign=false"]
+    return subprocess.run(["git", *settings, *arguments], cwd=folder, check=True, capture_output=True).stdout
+
+
+def build_wheel(source, folder):
+    pip("wheel", "--no-deps", "--wheel-dir", folder, source)
+    [wheel] = folder.glob("*.whl")
+    return wheel
+
+
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    return build_wheel(CHECKOUT, tmp_path_factory.mktemp("wheel"))
+
+
+@pytest.fixture(scope="module")
+def wheel_from_git(tmp_path_factory):
+    """What pip makes of a git URL; Wine has no git. The repository is a commit of the working tree as it is now."""
+    repository = tmp_path_factory.mktemp("repository")
+    for name in git(CHECKOUT, "ls-files", "-z", "--cached", "--others", "--exclude-standard").split(b"\0"):
+        if (file := CHECKOUT / os.fsdecode(name)).is_file():
+            copy = repository / file.relative_to(CHECKOUT)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(file, copy)
+    for command in (["init"], ["add", "."], ["commit", "--no-verify", "-m", "Snapshot"]):
+        git(repository, *command)
+    return build_wheel(f"git+{repository.as_uri()}", tmp_path_factory.mktemp("from-git"))
+
+
+def read_headers(wheel, name):
+    with zipfile.ZipFile(wheel) as archive:
+        [file] = [file for file in archive.namelist() if file.endswith(f".dist-info/{name}")]
+        return email.message_from_bytes(archive.read(file))
+
+
+def test_the_wheel_is_pure_and_holds_the_whole_package_and_nothing_else(wheel):
+    assert wheel.name.endswith("-py3-none-any.whl")
+    assert read_headers(wheel, "WHEEL")["Root-Is-Purelib"] == "true"
+    with zipfile.ZipFile(wheel) as archive:
+        packed = {name for name in archive.namelist() if ".dist-info/" not in name}
+    sources = [*CHECKOUT.glob("pydxml/**/*.py"), *CHECKOUT.glob("pydxml/**/*.pyi")]
+    assert packed == {"pydxml/py.typed", *(file.relative_to(CHECKOUT).as_posix() for file in sources)}
+
+
+def test_the_wheel_carries_the_licences(wheel):
+    with zipfile.ZipFile(wheel) as archive:
+        texts = {name.rpartition("/")[2]: archive.read(name) for name in archive.namelist() if "/licenses/" in name}
+    assert texts == {name: (CHECKOUT / name).read_bytes() for name in ("LICENSE", "NOTICE")}
+    assert b"Microsoft" in texts["NOTICE"]
+    assert read_headers(wheel, "METADATA")["License-Expression"] == "MIT"
+
+
+def test_the_wheel_is_for_python_3_11_and_later(wheel):
+    supported = SpecifierSet(read_headers(wheel, "METADATA")["Requires-Python"])
+    assert list(supported.filter(["3.10", "3.11", "3.12", "3.15"])) == ["3.11", "3.12", "3.15"]
+
+
+@pytest.mark.parametrize(
+    ("system", "machine", "needed"),
+    [
+        pytest.param("Windows", "AMD64", {"numpy", "onnxruntime-directml"}, id="x64"),
+        pytest.param("Windows", "ARM64", {"numpy"}, id="ARM64"),
+        pytest.param("Windows", "x86", {"numpy"}, id="x86"),
+        pytest.param("Linux", "x86_64", {"numpy"}, id="WSL"),
+        pytest.param("Linux", "aarch64", {"numpy"}, id="WSL on ARM64"),
+    ],
+)
+def test_onnxruntime_directml_is_asked_for_only_where_it_has_wheels(wheel, system, machine, needed):
+    sys_platform, os_name = ("win32", "nt") if system == "Windows" else ("linux", "posix")
+    there = {"platform_system": system, "platform_machine": machine, "sys_platform": sys_platform, "os_name": os_name}
+    requirements = map(Requirement, read_headers(wheel, "METADATA").get_all("Requires-Dist"))
+    assert {each.name for each in requirements if not each.marker or each.marker.evaluate(there)} == needed
+
+
+@pytest.mark.parametrize("source", ["wheel", "wheel_from_git"])
+def test_installed_outside_the_checkout_it_runs_the_main_job(source, request, tmp_path):
+    file = request.getfixturevalue(source)
+    shutil.copy(file, tmp_path)
+    result = subprocess.run(
+        [sys.executable, "-m", "tools.testbed", "-c", INSTALL_AND_RUN, file.name],
+        cwd=tmp_path,
+        env={**os.environ, "PYTHONPATH": str(CHECKOUT), "PYTHONIOENCODING": "utf-8"},
+        capture_output=True,
+        encoding="utf-8",
+        timeout=900,
+        check=False,
+    )
+    assert result.returncode == 0, result.stdout + result.stderr
+    version = read_headers(file, "METADATA")["Version"]
+    for expected in (r"from env\Lib\site-packages\pydxml", f"pydxml {version}\n", "Adapters", "float16", "6, 15, 24"):
+        assert expected in result.stdout

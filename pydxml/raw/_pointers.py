@@ -83,7 +83,7 @@ def address_of(pointer: Any) -> int:
     if isinstance(pointer, _POINTERS):
         return c_void_p.from_address(addressof(pointer)).value or 0  # cast() would tie it into a reference cycle
     if type(pointer) is _BYREF or type(pointer) is bytes:
-        return ctypes.cast(pointer, c_void_p).value or 0  # type: ignore[arg-type]
+        return ctypes.cast(pointer, c_void_p).value or 0
     return addressof(pointer)
 
 

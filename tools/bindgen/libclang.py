@@ -1,5 +1,6 @@
 """Runs libclang over headers, as a Windows compiler would see them, and fills the gaps in its Python binding."""
 
+import ast
 import ctypes
 import importlib
 from collections.abc import Iterator, Sequence
@@ -115,7 +116,10 @@ def evaluate(cursor: Cursor) -> int | float | str | None:
             value = lib.clang_EvalResult_getAsLongLong(result)
         case 2:
             value = lib.clang_EvalResult_getAsDouble(result)
-        case 4 if "wchar_t" not in cursor.type.get_canonical().spelling:
+        case 4 if "wchar_t" in cursor.type.get_canonical().spelling:  # libclang cuts these off at their first zero byte
+            literal = next(child for child in cursor.walk_preorder() if kind(child) == "STRING_LITERAL")
+            value = ast.literal_eval(literal.spelling.removeprefix("L"))
+        case 4:
             value = lib.clang_EvalResult_getAsStr(result).decode("utf-8", "replace")
     lib.clang_EvalResult_dispose(result)
     return value

@@ -47,6 +47,7 @@ typedef struct SECURITY_ATTRIBUTES { DWORD nLength; void* lpSecurityDescriptor; 
 #define IN
 #define OUT
 #define __MSABI_LONG(x) x
+#define __LONG32 int
 #define _HRESULT_DEFINED
 #define __CRT__NO_INLINE
 #define WINAPI_FAMILY_PARTITION(partitions) 1

@@ -24,7 +24,6 @@ from .directml import IDMLDevice
 library = Library("onnxruntime.dll", "libonnxruntime.so", "PYDXML_ONNXRUNTIME", wheel=True)
 
 ORT_API_VERSION = 24
-ORT_FILE = 'pydxml_main.cpp'
 
 ONNXTensorElementDataType = ctypes.c_uint32
 ONNX_TENSOR_ELEMENT_DATA_TYPE_UNDEFINED = 0
@@ -3459,5 +3458,5 @@ _ORT_ERROR_NAMES = {
 
 # Inline code, templates and macros with no value, which no DLL holds: OrtCUDAProviderOptions::OrtCUDAProviderOptions,
 # OrtROCMProviderOptions::OrtROCMProviderOptions, OrtOpenVINOProviderOptions::OrtOpenVINOProviderOptions, ORT_API_CALL,
-# ORTCHAR_T, ORT_TSTR, ORT_TSTR_ON_MACRO, ORT_FILE_INTERNAL, NO_EXCEPTION, ORT_API, ORT_API_T, ORT_API_STATUS,
+# ORTCHAR_T, ORT_TSTR, ORT_TSTR_ON_MACRO, ORT_FILE_INTERNAL, ORT_FILE, NO_EXCEPTION, ORT_API, ORT_API_T, ORT_API_STATUS,
 # ORT_API2_STATUS, ORT_API_STATUS_IMPL, ORT_CLASS_RELEASE, ORT_RUNTIME_CLASS

@@ -40,6 +40,7 @@ PRAGMAS = """\
 DECLARERS = ("entry", "export", "field", "method")
 _WRAPPER_MEMBERS = {"IID", "abi", "address", "close", "closed", "from_address"}
 _RESERVED = {*_declare.__all__, "library", "Callable", "Sequence", "PathLike", "ctypes"} - set(DECLARERS)
+_HANDLES = ("HANDLE", "HMODULE", "HMONITOR", "HWND", "HDC")
 _FIXED_WIDTHS = [f"c_{sign}int{bits}" for bits in (8, 16, 32, 64) for sign in ("", "u")]
 _SIZED_BY_SYSTEM = {"long": "c_long", "unsigned long": "c_ulong"} | {
     **dict.fromkeys(("intptr_t", "ptrdiff_t", "INT_PTR", "LONG_PTR"), "c_ssize_t"),
@@ -219,7 +220,7 @@ class Writer:
     def _ctype(self, text: str) -> str:
         """A type as a Python expression."""
         ctype = CType.parse(text)
-        if ctype.depth:
+        if ctype.depth or ctype.name in _HANDLES:
             name = f"{self._standard('ctypes')}.c_void_p"
         elif ctype.name in SCALARS:
             stored = SCALARS[ctype.name]
@@ -304,7 +305,7 @@ class Writer:
         ctype, attributes = CType.parse(parameter.type), parameter.attributes
         name, target = self.api.plain_name(ctype.name), self.api.resolve(ctype.name)
         if not ctype.depth:
-            return "int | None" if SCALARS.get(name) is ctypes.c_void_p else self._value(ctype)
+            return "int | None" if name in _HANDLES else self._value(ctype)
         if "bytes" in attributes or (ctype.depth == 1 and name == "void"):
             return self._core("Memory")
         element = self._value(ctype.pointee())

@@ -97,7 +97,8 @@ class _Unit:
 
     def _probe(self, macros: dict[str, tuple[Cursor, Module]], interfaces: dict[str, Cursor]) -> dict[str, Cursor]:
         """Have the compiler work out each macro's value and each interface's uuid, as variables of our own."""
-        lines = [
+        lines = [f"#undef __{name}__" for name in ("FILE", "LINE", "DATE", "TIME")]  # what uses these is no constant
+        lines += [
             f"const GUID pydxml_uuid_{name} = {{{', '.join(f'__uuidof({name}).{part}' for part in _GUID_PARTS)}}};"
             for name in interfaces
         ]

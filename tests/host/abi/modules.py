@@ -1,0 +1,33 @@
+"""Which headers each raw module must match. To bring another header under the proof, add it here."""
+
+from pathlib import Path
+
+from tools.packages import headers
+
+ROOT = Path(__file__).parents[3]
+
+# In the order they are included. Every header that they bring in, beyond the system's, must be listed.
+HEADERS = {
+    "dxcore": ["dxcore.h", "dxcore_interface.h"],
+    "d3d12": ["d3d12.h", "d3d12sdklayers.h", "d3dcommon.h", "dxgicommon.h", "dxgiformat.h"],
+    "directml": ["DirectML.h"],
+    "dxgi": ["dxgi1_6.h", "dxgi1_5.h", "dxgi1_4.h", "dxgi1_3.h", "dxgi1_2.h", "dxgi.h", "dxgitype.h"],
+    "ort": ["dml_provider_factory.h", "onnxruntime_c_api.h", "onnxruntime_ep_c_api.h"],
+}
+WINDOWS_ONLY = {"dxgi"}
+DEFINE = ["DML_TARGET_VERSION_USE_LATEST", "ENABLE_NPU_ADAPTER_ENUMERATION"]
+
+# Macros that have a value but are not part of an API.
+NOT_API = {"ORT_FILE", "LUID_DEFINED"}
+# The types of function pointer parameters that have no name in C, so that there is nothing to ask the compiler.
+UNNAMED = {"KernelContext_ParallelFor_fn()"}
+
+
+def modules_for(target):
+    return [module for module in HEADERS if target.windows or module not in WINDOWS_ONLY]
+
+
+def include_folders(target):
+    directx = headers.directx().path
+    stubs = [] if target.windows else [directx / "wsl" / "stubs"]
+    return [directx, directx / "directx", *stubs, headers.onnxruntime().path, ROOT / "tools" / "bindgen" / "include"]

@@ -1,0 +1,49 @@
+"""What an editor knows of the raw layer, as mypy sees it in a user's script."""
+
+import os
+import re
+import subprocess
+import sys
+
+from tests.host.abi.modules import ROOT
+
+# A line that ends in a comment must get the error with that code, and no other line may get any.
+SCRIPT = """
+from typing import assert_type
+
+from pydxml import raw
+from pydxml.raw import d3d12, directml, dxcore, dxgi, ort
+
+factory = dxcore.DXCoreCreateAdapterFactory(dxcore.IDXCoreAdapterFactory)
+found = factory.CreateAdapterList([dxcore.DXCORE_ADAPTER_ATTRIBUTE_D3D12_GENERIC_ML], dxcore.IDXCoreAdapterList)
+adapter = assert_type(found.GetAdapter(0, dxcore.IDXCoreAdapter), dxcore.IDXCoreAdapter)
+assert_type(adapter.IsPropertySupported(dxcore.DXCoreAdapterProperty.IsHardware), bool)
+assert_type(dxgi.CreateDXGIFactory1(dxgi.IDXGIFactory1).EnumAdapters1(0).GetDesc1().VendorId, int)
+with d3d12.D3D12CreateDevice(adapter, d3d12.D3D_FEATURE_LEVEL_11_0, d3d12.ID3D12Device) as device:
+    assert_type(device.GetAdapterLuid(), raw.LUID)
+    assert_type(device.QueryInterface(d3d12.ID3D12Device5), d3d12.ID3D12Device5)
+    fence = device.CreateFence(0, d3d12.D3D12_FENCE_FLAG_NONE, d3d12.ID3D12Fence)
+buffer = directml.DML_BUFFER_TENSOR_DESC(DimensionCount=2, Sizes=[2, 3])
+tensor = directml.DML_TENSOR_DESC(directml.DML_TENSOR_TYPE_BUFFER, buffer)
+assert_type(ort.OrtGetApiBase().GetApi(ort.ORT_API_VERSION).CreateSessionOptions(), ort.OrtSessionOptions)
+
+fence.Sigmal(1)  # attr-defined
+fence.Signal("1")  # arg-type
+fence.Signal()  # call-arg
+directml.DMLCreateDevice(fence, 0, directml.IDMLDevice)  # arg-type
+directml.DML_BUFFER_TENSOR_DESC(Dimensions=2)  # call-arg
+buffer.DimensionCount = "2"  # assignment
+"""
+
+
+def test_mypy_follows_a_users_script_and_finds_its_mistakes(tmp_path):
+    (tmp_path / "user.py").write_text(SCRIPT)
+    command = [sys.executable, "-m", "mypy", "--strict", "--follow-imports=silent", "--platform=win32", "user.py"]
+    done = subprocess.run(
+        command, cwd=tmp_path, env=os.environ | {"MYPYPATH": str(ROOT)}, capture_output=True, text=True
+    )
+    found = re.findall(r"^user\.py:(\d+): error: .*\[([a-z-]+)\]$", done.stdout, re.MULTILINE)
+    wanted = [
+        (str(number), line.partition("  # ")[2]) for number, line in enumerate(SCRIPT.splitlines(), 1) if "#" in line
+    ]
+    assert found == wanted, done.stdout + done.stderr

@@ -4,6 +4,8 @@ import hashlib
 import io
 import lzma
 import os
+import re
+import shlex
 import signal
 import subprocess
 import sys
@@ -395,3 +397,11 @@ def test_the_test_command_runs_each_side_in_its_python(tmp_path):
     assert "assert 'win32' == 'no such system'" in result.stdout
     assert result.stderr.endswith("host: passed; bed: FAILED (1)\n")
     assert result.returncode == 1
+
+
+def test_the_manuals_commands_work():
+    blocks = re.findall(r"```sh\npython3 (.*)\n```", (CHECKOUT / "docs/development.md").read_text(encoding="utf-8"))
+    results = [run(sys.executable, *shlex.split(block), cwd=CHECKOUT) for block in blocks]
+    assert [result.returncode for result in results] == [0, 0]
+    assert results[0].stdout == "win32\n"
+    assert "3 passed" in results[1].stdout

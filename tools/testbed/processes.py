@@ -51,6 +51,7 @@ def end_descendants() -> None:
                 os.kill(child, signal.SIGKILL)
             # Any child, since one that is being traced (Wine's server does that) cannot be reaped before its tracer.
             os.wait()
+            _reap()
 
 
 def run_in_foreground(command: Sequence[str | Path], env: Mapping[str, str]) -> tuple[int, bool]:
@@ -59,14 +60,24 @@ def run_in_foreground(command: Sequence[str | Path], env: Mapping[str, str]) -> 
     interrupted = False
     with _holding(awaited) as mask, _terminal_restored():
         child = subprocess.Popen(command, env=env, preexec_fn=lambda: signal.pthread_sigmask(signal.SIG_SETMASK, mask))
-        while (status := child.poll()) is None:
+        while (status := _reap().get(child.pid)) is None:
             event = signal.sigwaitinfo(awaited)
             if event.si_signo == signal.SIGINT:
                 interrupted = True
                 if event.si_pid:  # not from the terminal, which tells the child itself
-                    child.send_signal(signal.SIGINT)
+                    os.kill(child.pid, signal.SIGINT)
+        child.returncode = status
         end_descendants()
     return (status if status >= 0 else 128 - status), interrupted
+
+
+def _reap() -> dict[int, int]:
+    """The exit codes of the children that have ended, adopted ones included."""
+    ended = {}
+    with suppress(ChildProcessError):
+        while (result := os.waitpid(-1, os.WNOHANG))[0]:
+            ended[result[0]] = os.waitstatus_to_exitcode(result[1])
+    return ended
 
 
 def _children() -> list[int]:

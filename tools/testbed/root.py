@@ -10,7 +10,7 @@ from tools.packages.cache import cache_folder, fingerprint, made_once, progress
 from tools.packages.host import run
 
 # Raise this when a change below makes beds that are already set up unfit.
-RECIPE = "2"
+RECIPE = "3"
 
 LIB = "usr/lib/x86_64-linux-gnu"
 WINE_DLLS = f"{LIB}/wine/x86_64-windows"
@@ -20,7 +20,8 @@ BINUTILS = {"as": "x86_64-linux-gnu-as", "ld": "x86_64-linux-gnu-ld.bfd", "nm": 
 # Most of what Wine depends on is for sound, video and windows, so its libraries are named one by one.
 WINE = ("wine64", "libwine", "libwine-dev", "wine64-tools", "libz-mingw-w64", "libvulkan-dev")
 NVIDIA_DRIVER_NEEDS = ("libegl1", "libglvnd0", "libglx0", "libxext6")
-WITH_LIBRARIES = ("mesa-vulkan-drivers", "binutils-x86-64-linux-gnu", "libunwind8", "libfreetype6", "libgnutls30t64")
+# Without fontconfig Wine cannot make its desktop, and starts explorer.exe without end.
+WITH_LIBRARIES = ("mesa-vulkan-drivers", "binutils-x86-64-linux-gnu", "libunwind8", "libfontconfig1", "libgnutls30t64")
 # Only the testing suite has a vkd3d that reads DXIL. It brings a newer C library, which all of the bed then uses.
 VKD3D, VKD3D_HEADERS = "libvkd3d1", "libvkd3d-headers"
 
@@ -104,7 +105,9 @@ def _relocate(folder: Path, final: Path) -> None:
         run(patchelf, "--force-rpath", "--set-rpath", f"{final / LIB}:{final / WINE_LIBS}", program_path)
     # Wine looks for its data in share/wine/wine as well as share/wine.
     (folder / "usr/share/wine/wine").symlink_to(".")
-    # Wine uses the host's fontconfig if there is one, which would refresh the host's font caches.
+    # LLVM's own search path, $ORIGIN/../lib, replaces the programs' for the libraries that it needs.
+    (folder / "usr/lib/lib").symlink_to("x86_64-linux-gnu")
+    # With the host's configuration, fontconfig would refresh the host's font caches.
     (folder / "fonts.conf").write_text("<fontconfig><cachedir prefix='xdg'>fonts</cachedir></fontconfig>", "utf-8")
 
 
@@ -117,6 +120,9 @@ def _patch_wine(folder: Path) -> None:
     # Debian's Wine puts its socket in /run/user/UID if that exists, and else in /tmp. wine.py relies on the latter.
     for program in (f"{WINE_LIBS}/ntdll.so", "usr/lib/wine/wineserver"):
         _replace_string(folder / program, b"/run/user", b"/dev/null")
+    # Wine would load these from the host, and through them reach its printers and desktop services.
+    _replace_string(folder / WINE_LIBS / "winspool.so", b"libcups.so.2", b"/dev/null")
+    _replace_string(folder / WINE_LIBS / "mountmgr.so", b"libdbus-1.so.3", b"/dev/null")
     # The bed's own d3d12.dll is found only if Wine's is out of the way. A copy of Wine's stands for it in system32.
     (folder / WINE_DLLS / "d3d12.dll").rename(folder / "d3d12.dll")
 

@@ -17,7 +17,7 @@ NOT_INHERITED = {
     *("WINEARCH", "WINEDLLPATH", "WINESERVERSOCKET", "LD_LIBRARY_PATH", "LD_PRELOAD", "TMPDIR"),
     *("PYTHONHOME", "VIRTUAL_ENV", "CONDA_PREFIX", "DISPLAY", "WAYLAND_DISPLAY", "DBUS_SESSION_BUS_ADDRESS"),
 }
-PATIENCE = 60  # seconds
+PATIENCE = 180  # seconds
 
 
 class Wine:
@@ -77,9 +77,13 @@ class Wine:
         """Runs a set-up program. Its output goes to a file: the services that it starts would hold a pipe open."""
         log = self._scratch / "wine.log"
         with log.open("wb") as file:
-            status = subprocess.call(
+            program = subprocess.Popen(
                 [self.loader, *arguments], env=self.env, stdin=subprocess.DEVNULL, stdout=file, stderr=file
             )
+        try:
+            status = program.wait(PATIENCE)
+        except subprocess.TimeoutExpired:
+            raise SetupError(f"wine {' '.join(arguments)} did not finish in {PATIENCE} s") from None
         if status:
             said = log.read_text(encoding="utf-8", errors="replace")
             raise SetupError(f"wine {' '.join(arguments)} failed with status {status}:\n{said}")

@@ -54,6 +54,8 @@ def function_types(stdcall):
 def shape(ctype):
     if ctype is None:
         return "v0"
+    if getattr(ctype, "from_param", None) is ctypes.byref:  # an out-parameter
+        ctype = ctypes.c_void_p
     element = ctype
     while issubclass(element, ctypes.Array):
         element = element._type_

@@ -100,12 +100,6 @@ def test_a_void_pointer_takes_bytes(fence):
     assert private_data(fence, key) == b"a\0bc"
 
 
-def test_strings_are_str(dml_device):
-    recorder = dml_device.CreateCommandRecorder(directml.IDMLCommandRecorder)
-    recorder.SetName("Zäune 栅栏 🚧")
-    assert private_data(recorder, DEBUG_NAME_W).decode("utf-16-le").rstrip("\0") == "Zäune 栅栏 🚧"
-
-
 def test_an_array_of_interfaces_and_its_count_are_one_argument(d3d12_device):
     buffers = [upload_buffer(d3d12_device, 16) for _ in range(2)]
     before = [*map(references, buffers)]

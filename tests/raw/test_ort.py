@@ -117,3 +117,21 @@ except Exception as error:
     print(error.name, seen)
 """
     assert run_python(script) == "ORT_INVALID_PROTOBUF {(42, <class 'str'>)}"
+
+
+def test_a_narrow_string_goes_in_and_comes_out_as_str(api):
+    run_options = api.CreateRunOptions()
+    api.RunOptionsSetRunTag(run_options, "Zäune 栅栏 🚧")
+    assert api.RunOptionsGetRunTag(run_options) == "Zäune 栅栏 🚧"
+    api.ReleaseRunOptions(run_options)
+
+
+def test_a_wide_string_reaches_the_dll_intact(api, options, tmp_path):
+    path = tmp_path / "Zäune 栅栏.onnx"
+    env = api.CreateEnv(ort.ORT_LOGGING_LEVEL_ERROR, "test")
+    with pytest.raises(raw.OrtError, match="ORT_NO_SUCHFILE"):
+        api.CreateSession(env, str(path), options)
+    path.write_text("no model")
+    with pytest.raises(raw.OrtError, match="ORT_INVALID_PROTOBUF"):
+        api.CreateSession(env, str(path), options)
+    api.ReleaseEnv(env)

@@ -1,5 +1,6 @@
 """Builds the bed's d3d12.dll from d3d12/: a Linux library that Wine loads as if it were one of its own DLLs."""
 
+import os
 from pathlib import Path
 
 from tools.packages import zig
@@ -30,7 +31,9 @@ def d3d12_dll(root: Path) -> Path:
         library.parent.mkdir()
         winebuild, binutils = root / "usr/lib/wine/winebuild", root / "usr/bin"
         spec = SOURCES / "d3d12.spec"
-        run(winebuild, *WINEBUILD_FLAGS, "-E", spec, "-o", exports, *objects, env={"PATH": str(binutils)}, cwd=folder)
+        # winebuild hands nm's path and a temporary file's to a shell unquoted, so both must be relative.
+        env = {"PATH": os.path.relpath(binutils, folder), "TMPDIR": "."}
+        run(winebuild, *WINEBUILD_FLAGS, "-E", spec, "-o", exports.name, *objects, env=env, cwd=folder)
         # The Linux libraries come first, so that a name which kernel32 also exports means the Linux function.
         shared = [root / LIB / name for name in ("libvkd3d.so.1", "libc.so.6", "ld-linux-x86-64.so.2")]
         run(binutils / "ld", *LINK_FLAGS, "-o", library, *shared, exports, *objects)

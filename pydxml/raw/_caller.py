@@ -35,6 +35,12 @@ def {name}({arguments}):
 """
 
 
+class ByReference:
+    """The type of a parameter that is given a variable to fill in. ctypes' pointer types test for much more."""
+
+    from_param = staticmethod(byref)
+
+
 def returns_through_pointer(signature: Signature, namespace: Namespace) -> bool:
     """Whether a C++ method gives its result through a hidden pointer after `this`: on Windows, any struct."""
     return WINDOWS and is_a(signature.result.storage(namespace), RECORDS)
@@ -45,7 +51,7 @@ class CallerWriter:
 
     def __init__(self, call: str, signature: Signature, namespace: Namespace) -> None:
         self.call, self.signature, self.namespace = call, signature, namespace
-        self.scope: Namespace = {"_byref": byref, "_BadValue": ctypes.ArgumentError, "_explain": self._explain}
+        self.scope: Namespace = {"_BadValue": ctypes.ArgumentError, "_explain": self._explain}
         self.before: list[str] = []
         self.values = {parameter.name: parameter.name for parameter in signature.parameters}
         self.results: list[str] = []
@@ -70,7 +76,7 @@ class CallerWriter:
             arguments=", ".join(["self"] * has_self + [parameter.name for parameter in self.signature.arguments]),
             before="\n    ".join(self.before),
             target=target,
-            values=", ".join(["self._this"] * has_this + ["_byref(_record)"] * hidden + list(self.values.values())),
+            values=", ".join(["self._this"] * has_this + ["_record"] * hidden + list(self.values.values())),
             after="\n    ".join([*self._check_result(), f"return {', '.join(self.results)}"]),
         )
         self.scope["_native"] = native
@@ -126,7 +132,7 @@ class CallerWriter:
             return
         if not parameter.passed:
             self.before.append(f"_{name} = {self._use(stored)}()")
-        self.values[name] = f"_byref(_{name})"
+        self.values[name] = f"_{name}"
         target = pointee.target(self.namespace)
         if "iid_is" in attributes:
             result = f"{attributes['iid_is']}._adopt(_{name})"

@@ -7,7 +7,7 @@ from ctypes import byref, c_void_p, sizeof
 from functools import cached_property, partial, update_wrapper
 from typing import Any, Generic, ParamSpec, TypeVar
 
-from ._caller import CallerWriter, returns_through_pointer
+from ._caller import ByReference, CallerWriter, returns_through_pointer
 from ._ctype import STDCALL, WINDOWS, CType, Namespace, is_a
 from ._errors import ClosedError, LibraryError, UnsupportedError
 from ._library import Library
@@ -60,11 +60,13 @@ class _Declaration:
         """The ctypes types of the result and of each parameter."""
         parameters = self.signature.parameters
         types = [self.signature.result.storage(self.namespace)]
-        for name, ctype, _ in parameters:
+        for name, ctype, attributes in parameters:
             stored = ctype.storage(self.namespace)
             plain = ctype.depth == 1 and is_a(ctype.target(self.namespace), (Wrapper, Opaque, *RECORDS))
             if abi and stored is c_void_p and not plain:
                 stored = _AbiPointer(ctype, self.namespace, f"{self.call}: {name}")
+            elif not abi and "out" in attributes and "size_is" not in attributes:
+                stored = ByReference
             types.append(stored)
         return types
 
@@ -116,7 +118,7 @@ class _Method(_Member):
         """A function that takes `this` as a c_void_p, and calls this slot of its vtable."""
         result, *types = self.types(abi)
         if returns_through_pointer(self.signature, self.namespace):
-            result, types = c_void_p, [c_void_p, *types]
+            result, types = c_void_p, [ByReference, *types]
         if sys.platform == "win32":
             return self.prototype(result, *types)(self.slot, self.call)
         prototype, slot = self.prototype(result, c_void_p, *types), self.slot
@@ -137,7 +139,7 @@ class _Method(_Member):
 
         def call(this: c_void_p, *values: Any) -> Any:
             record = record_type()
-            virtual(this, byref(record), *values)
+            virtual(this, record, *values)
             return record
 
         return call

@@ -1476,13 +1476,13 @@ class OrtApi(Table):
 
     @_entry(
         214, "OrtStatus*", "const OrtKernelContext* context", "const OrtOp* ort_op",
-        "const OrtValue* const* input_values", "int input_count", "OrtValue* const* output_values", "int output_count",
-        since=12,
+        "[size_is(input_count)] const OrtValue* const* input_values", "int input_count",
+        "[in, out, size_is(output_count)] OrtValue* const* output_values", "int output_count", since=12,
     )
     def InvokeOp(
-        self, context: OrtKernelContext, ort_op: OrtOp, input_values: Sequence[OrtValue] | Native, input_count: int,
-        output_values: Sequence[OrtValue] | Native, output_count: int,
-    ) -> None: ...
+        self, context: OrtKernelContext, ort_op: OrtOp, input_values: Sequence[OrtValue] | Native,
+        output_values: Sequence[OrtValue | None] | Native,
+    ) -> list[OrtValue]: ...
 
     @_entry(215, "void", "OrtOp* input", since=12)
     def ReleaseOp(self, input: OrtOp | None) -> None: ...
@@ -1938,11 +1938,12 @@ class OrtApi(Table):
     @_entry(
         304, "OrtStatus*", "OrtSessionOptions* session_options", "OrtEnv* env",
         "[size_is(num_ep_devices)] const OrtEpDevice* const* ep_devices", "size_t num_ep_devices",
-        "const char* const* ep_option_keys", "const char* const* ep_option_vals", "size_t num_ep_options", since=22,
+        "[size_is(num_ep_options)] const char* const* ep_option_keys",
+        "[size_is(num_ep_options)] const char* const* ep_option_vals", "size_t num_ep_options", since=22,
     )
     def SessionOptionsAppendExecutionProvider_V2(
         self, session_options: OrtSessionOptions, env: OrtEnv, ep_devices: Sequence[OrtEpDevice] | Native,
-        ep_option_keys: Sequence[str] | Native, ep_option_vals: Sequence[str] | Native, num_ep_options: int,
+        ep_option_keys: Sequence[str] | Native, ep_option_vals: Sequence[str] | Native,
     ) -> None: ...
 
     @_entry(
@@ -2109,12 +2110,10 @@ class OrtApi(Table):
     def Graph_GetParentNode(self, graph: OrtGraph) -> OrtNode | None: ...
 
     @_entry(
-        347, "OrtStatus*", "const OrtGraph* src_graph", "const OrtNode** nodes", "size_t num_nodes",
-        "[out] OrtGraph** dst_graph", since=23,
+        347, "OrtStatus*", "const OrtGraph* src_graph", "[size_is(num_nodes)] const OrtNode** nodes",
+        "size_t num_nodes", "[out] OrtGraph** dst_graph", since=23,
     )
-    def Graph_GetGraphView(
-        self, src_graph: OrtGraph, nodes: Sequence[OrtNode] | Native, num_nodes: int,
-    ) -> OrtGraph: ...
+    def Graph_GetGraphView(self, src_graph: OrtGraph, nodes: Sequence[OrtNode] | Native) -> OrtGraph: ...
 
     @_entry(348, "OrtStatus*", "const OrtNode* node", "[out] size_t* node_id", since=23)
     def Node_GetId(self, node: OrtNode) -> int: ...

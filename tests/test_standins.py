@@ -374,6 +374,7 @@ class TestFaults:
         [
             *("D3D12CreateDevice", "CreateCommandQueue", "CreateCommandAllocator", "CreateCommandList", "CreateFence"),
             *("CreateCommittedResource", "CreateDescriptorHeap", "CreateComputePipelineState", "Map", "Close"),
+            "Signal",
         ],
     )
     def test_a_failure_reaches_real_work(self, rtx, name):

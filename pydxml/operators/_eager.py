@@ -42,7 +42,7 @@ def operator(*covers: str) -> Callable[[Rule], Rule]:
             if (trace := ACTIVE.get()) is not None:
                 return _apply(trace, rule, args, kwargs)
             found: list[Any] = []
-            key = rule, freeze(args, found), kwargs and freeze(kwargs, found)
+            key = rule, freeze(args, found), freeze(kwargs, found) if kwargs else None
             device = _device_of(name, found, kwargs.get("device"))
             if not all(type(each) is Tensor for each in found):
                 args, kwargs = _uploaded(device, rule, args, kwargs)

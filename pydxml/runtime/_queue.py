@@ -21,6 +21,8 @@ BATCH_COMMANDS = 128
 BATCHES_IN_FLIGHT = 8
 
 _DEVICE_REMOVED = 0x887A0005
+_SIGNAL = "ID3D12CommandQueue::Signal"
+_STRANDED: list[object] = []
 _UAV = d3d12.D3D12_RESOURCE_STATE_UNORDERED_ACCESS
 _TRANSITION = struct.Struct("iiPIii0P")  # D3D12_RESOURCE_BARRIER, as a transition
 
@@ -133,7 +135,7 @@ class Queue:
                 (self._barrier, None),
                 (self.commands.abi.Close, "ID3D12GraphicsCommandList::Close"),
                 (partial(self.native.abi.ExecuteCommandLists, 1, ctypes.addressof(self._lists)), None),
-                (partial(self.native.abi.Signal, self._fence.native, batch.fence_value), "ID3D12CommandQueue::Signal"),
+                (partial(self.native.abi.Signal, self._fence.native, batch.fence_value), _SIGNAL),
                 (partial(self._flying.append, batch), None),
             ]
             self._steps, self._batch, self._ready = iter(steps), None, False
@@ -153,7 +155,7 @@ class Queue:
 
     def retire(self, thing: object) -> None:
         """Keep `thing` until the work recorded so far is done. Needs no lock, so finalizers may call it."""
-        if self._recorded > self._completed and self._failure is None:
+        if self._recorded > self._completed:
             self._retired.append((self._recorded, thing))
 
     def trim(self) -> None:
@@ -200,6 +202,11 @@ class Queue:
             result = call()
             if name and result:
                 self.check_removal()
+                if name == _SIGNAL:
+                    # The batch is running and no fence will tell when it ends, so nothing may ever be released.
+                    self._failure = self._lost(result, name)
+                    _STRANDED.append((self, *self.children, self._steps))
+                    self.check_open()
                 self._abandon(result, name)
         self._ready = True
 
@@ -217,16 +224,18 @@ class Queue:
 
     def _abandon(self, hresult: int, call: str) -> None:
         """Recorded work is lost, so no tensor can be trusted: close, and raise from now on."""
-        detail = f"the device on {self.name} was removed and its tensors are lost; a new Device can be made"
-        failure = DeviceRemovedError(hresult, call, detail)
         if self._flying:
             # Work submitted earlier may be healthy and still running.
             self._fence.wait(self._flying[-1].fence_value)
-        self._release(failure)
+        self._release(self._lost(hresult, call))
         self.check_open()
 
+    def _lost(self, hresult: int, call: str) -> DeviceRemovedError:
+        detail = f"the device on {self.name} was removed and its tensors are lost; a new Device can be made"
+        return DeviceRemovedError(hresult, call, detail)
+
     def _release(self, failure: Error) -> None:
-        self._failure, self._ready = failure, False
+        self._failure, self._ready, self._completed = failure, False, self._recorded
         batches = [*self._flying, *self._idle, *filter(None, [self._batch])]
         self._batch = None
         for holder in (self._flying, self._idle, self._retired):

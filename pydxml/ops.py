@@ -1,9 +1,45 @@
 """DirectML's operators as functions on tensors and arrays."""
 
-from pydxml.operators._options import MatrixTransform, ReduceFunction
+from pydxml.operators import _assignment, _compiled  # noqa: F401  (they register what Tensor and Device call)
+from pydxml.operators._activation import Activation
+from pydxml.operators._explicit import Output, dispatch
+from pydxml.operators._options import (
+    AxisDirection,
+    ConvolutionDirection,
+    ConvolutionMode,
+    DepthSpaceOrder,
+    InterpolationMode,
+    IsInfinityMode,
+    MatrixTransform,
+    MultiheadAttentionMaskType,
+    PaddingMode,
+    RecurrentNetworkDirection,
+    ReduceFunction,
+    RoundingMode,
+)
 from pydxml.operators.rules._arithmetic import add
 from pydxml.operators.rules._matrix import gemm
 from pydxml.operators.rules._reduction import reduce
 from pydxml.operators.rules._unary import identity
 
-__all__ = ["MatrixTransform", "ReduceFunction", "add", "gemm", "identity", "reduce"]
+__all__ = [
+    "Activation",
+    "AxisDirection",
+    "ConvolutionDirection",
+    "ConvolutionMode",
+    "DepthSpaceOrder",
+    "InterpolationMode",
+    "IsInfinityMode",
+    "MatrixTransform",
+    "MultiheadAttentionMaskType",
+    "Output",
+    "PaddingMode",
+    "RecurrentNetworkDirection",
+    "ReduceFunction",
+    "RoundingMode",
+    "add",
+    "dispatch",
+    "gemm",
+    "identity",
+    "reduce",
+]

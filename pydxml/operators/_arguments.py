@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from pydxml.raw import ArgumentTypeError
 from pydxml.runtime._device import Device
 from pydxml.runtime._tensor import Tensor
 from pydxml.runtime._types import Array, as_array
@@ -24,7 +25,7 @@ def freeze(value: Any, found: list[Any]) -> Hashable:
         return value  # type: ignore[no-any-return]
     if isinstance(value, tuple | list):
         return (kind, *[freeze(each, found) for each in value])
-    if kind is dict:
+    if isinstance(value, dict):
         return (kind, *[(name, freeze(each, found)) for name, each in value.items()])
     if isinstance(value, float | np.generic):
         return kind, repr(value)  # equality would confuse 0.0 with -0.0, and never match NaN
@@ -33,7 +34,11 @@ def freeze(value: Any, found: list[Any]) -> Hashable:
         return kind
     if isinstance(value, Device):
         return kind  # each device has a cache of its own, which must not keep it alive
-    return kind, value if isinstance(value, Hashable) else repr(value)
+    if not isinstance(value, Hashable):
+        raise ArgumentTypeError(
+            f"an argument must be a tensor, an array, a tuple, list or dict, or hashable: {value!r}"
+        )
+    return kind, value
 
 
 def substitute(value: Any, tensor: Callable[[Tensor], Any], array: Callable[[Array], Any] | None = None) -> Any:
@@ -43,7 +48,7 @@ def substitute(value: Any, tensor: Callable[[Tensor], Any], array: Callable[[Arr
     if isinstance(value, tuple | list):
         items = [substitute(each, tensor, array) for each in value]
         return getattr(type(value), "_make", type(value))(items)
-    if type(value) is dict:
+    if isinstance(value, dict):
         return {name: substitute(each, tensor, array) for name, each in value.items()}
     return array(as_array(value)) if array and _is_array(value) else value
 

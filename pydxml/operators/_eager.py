@@ -16,10 +16,11 @@ import numpy as np
 from pydxml.operators._arguments import freeze, substitute
 from pydxml.operators._program import Program
 from pydxml.operators._trace import ACTIVE, Trace, mixed_devices
+from pydxml.operators._writing import check_out, replace_traced, run_into
 from pydxml.raw import ArgumentError, ArgumentTypeError, UnsupportedError
 from pydxml.runtime import _registry
 from pydxml.runtime._device import Device, default_device
-from pydxml.runtime._tensor import Placeholder, Tensor
+from pydxml.runtime._tensor import Tensor
 
 Rule = TypeVar("Rule", bound=Callable[..., Any])
 
@@ -30,37 +31,47 @@ COVERAGE: dict[str, tuple[str, ...]] = {}
 def operator(*covers: str) -> Callable[[Rule], Rule]:
     """Register a rule for the named operators.
 
-    Arrays given for parameters annotated with `Operand` are uploaded. `device` is dealt with here, so a rule only
-    declares it.
+    Arrays given for parameters annotated with `Operand` are uploaded. `out` and `device` are dealt with here, so a
+    rule only declares them.
     """
 
     def decorate(rule: Rule) -> Rule:
-        name = rule.__name__
+        name = _name(rule)
 
         @functools.wraps(rule)
         def call(*args: Any, **kwargs: Any) -> Any:
+            out = kwargs.pop("out", None)
             if (trace := ACTIVE.get()) is not None:
-                return _apply(trace, rule, args, kwargs)
+                return _apply(trace, rule, args, kwargs, out)
             found: list[Any] = []
             key = rule, freeze(args, found), freeze(kwargs, found) if kwargs else None
-            device = _device_of(name, found, kwargs.get("device"))
+            device = _device_of(name, found, kwargs.get("device"), out)
             if not all(type(each) is Tensor for each in found):
                 args, kwargs = _uploaded(device, rule, args, kwargs)
-                return call(*args, **kwargs)
+                return call(*args, **kwargs, out=out)
             with device._queue.lock:
                 device._queue.check_open()
                 program, single = device._calls.get(key) or _learn(device, key, rule, args, kwargs)
-                results = program.run(device, found)
+                if out is None:
+                    results = program.run(device, found)
+                else:
+                    with _naming(name):
+                        targets = check_out(out, [layout for _, layout in program.results], device)
+                    results = run_into(program, device, found, targets)
             return results[0] if single else tuple(results)
 
         COVERAGE[name] = covers
-        _registry.OPERATORS[name] = call
+        _registry.OPERATORS[rule.__name__] = call
         return cast(Rule, call)
 
     return decorate
 
 
-def _device_of(name: str, found: list[Any], chosen: object) -> Device:
+def _name(rule: Callable[..., Any]) -> str:
+    return rule.__name__.lstrip("_")
+
+
+def _device_of(name: str, found: list[Any], chosen: object, out: object) -> Device:
     if not isinstance(chosen, Device | None):
         raise ArgumentTypeError(f"{name}: device must be a Device, not {chosen!r}")
     for each in found:
@@ -68,42 +79,43 @@ def _device_of(name: str, found: list[Any], chosen: object) -> Device:
             if chosen is not None:
                 raise ArgumentError(f"{name}: {mixed_devices(chosen, each._device)}")
             chosen = each._device
-    return chosen or default_device()
+    targets = out if isinstance(out, tuple | list) else [out]
+    return chosen or next((each.device for each in targets if type(each) is Tensor), None) or default_device()
 
 
 def _learn(
     device: Device, key: Hashable, rule: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> tuple[Program, bool]:
     trace = Trace(device)
-    args, kwargs = substitute((args, kwargs), lambda tensor: trace.new(tensor._layout))
-    inputs = len(trace.sizes)
+    args, kwargs = substitute((args, kwargs), trace.argument)
     with trace.active():
         returned = _apply(trace, rule, args, kwargs)
         single = isinstance(returned, Tensor)
-        results = [_fresh(trace, tensor, inputs) for tensor in ([returned] if single else returned)]
-        with _naming(rule.__name__):
-            learnt = Program(trace, results), single
+    with _naming(_name(rule)):
+        learnt = Program(trace, [returned] if single else returned), single
     device._calls.put(key, learnt)
     return learnt
 
 
-def _fresh(trace: Trace, tensor: Tensor, inputs: int) -> Tensor:
-    """A result is contiguous and shares memory with no input, whatever short cut its rule took."""
-    storage = tensor._storage
-    made = isinstance(storage, Placeholder) and storage.variable >= inputs
-    return tensor if made and tensor.is_contiguous else tensor.copy()
-
-
-def _apply(trace: Trace, rule: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+def _apply(trace: Trace, rule: Callable[..., Any], args: Any, kwargs: dict[str, Any], out: Any = None) -> Any:
     if trace.depth:
         return rule(*args, **kwargs)
     args, kwargs = _uploaded(trace.device, rule, args, kwargs)
+    first = len(trace.sizes)
     trace.depth += 1
     try:
-        with _naming(rule.__name__):
-            return rule(*args, **kwargs)
+        with _naming(_name(rule)):
+            if kwargs.get("device") not in (None, trace.device):
+                raise mixed_devices(trace.device, kwargs["device"])
+            returned = rule(*args, **kwargs)
+            single = isinstance(returned, Tensor)
+            results = [trace.fresh(tensor, first) for tensor in ([returned] if single else returned)]
+            if out is not None:
+                targets = check_out(out, [tensor._layout for tensor in results], trace.device)
+                results = [replace_traced(trace, *pair) for pair in zip(targets, results, strict=True)]
     finally:
         trace.depth -= 1
+    return results[0] if single else tuple(results)
 
 
 def _uploaded(
@@ -111,7 +123,7 @@ def _uploaded(
 ) -> tuple[tuple[Any, ...], dict[str, Any]]:
     """The arguments with arrays made into tensors where they are operands, and into lists elsewhere."""
     signature = _signature(rule)
-    with _naming(rule.__name__):
+    with _naming(_name(rule)):
         try:
             bound = signature.bind(*args, **kwargs)
         except TypeError as error:

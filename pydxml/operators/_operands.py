@@ -106,7 +106,7 @@ def promoted(allowed: Types, **values: Any) -> list[Tensor]:
 
 
 def converted(tensor: Tensor, dtype: DType) -> Tensor:
-    return tensor if tensor.dtype == dtype else element_wise("CAST", {"InputTensor": tensor}, dtype)
+    return tensor if tensor.dtype == dtype else tensor.astype(dtype)
 
 
 def element_wise(name: str, tensors: dict[str, Tensor], dtype: DType, /, **attributes: Any) -> Tensor:

@@ -43,3 +43,62 @@ class ReduceFunction(StrEnum):
 class MatrixTransform(StrEnum):
     NONE = auto()
     TRANSPOSE = auto()
+
+
+class AxisDirection(StrEnum):
+    INCREASING = auto()
+    DECREASING = auto()
+
+
+class ConvolutionDirection(StrEnum):
+    FORWARD = auto()
+    BACKWARD = auto()
+
+
+class ConvolutionMode(StrEnum):
+    CONVOLUTION = auto()
+    CROSS_CORRELATION = auto()
+
+
+class DepthSpaceOrder(StrEnum):
+    DEPTH_COLUMN_ROW = auto()
+    COLUMN_ROW_DEPTH = auto()
+
+
+class InterpolationMode(StrEnum):
+    NEAREST_NEIGHBOR = auto()
+    LINEAR = auto()
+
+
+class IsInfinityMode(StrEnum):
+    EITHER = auto()
+    POSITIVE = auto()
+    NEGATIVE = auto()
+
+
+class MultiheadAttentionMaskType(StrEnum):
+    NONE = auto()
+    KEY_SEQUENCE_LENGTH = auto()
+    KEY_SEQUENCE_END_START = auto()
+    KEY_QUERY_SEQUENCE_LENGTH_START_END = auto()
+    BOOLEAN = auto()
+
+
+class PaddingMode(StrEnum):
+    CONSTANT = auto()
+    EDGE = auto()
+    REFLECTION = auto()
+    SYMMETRIC = auto()
+    WRAP = auto()
+
+
+class RecurrentNetworkDirection(StrEnum):
+    FORWARD = auto()
+    BACKWARD = auto()
+    BIDIRECTIONAL = auto()
+
+
+class RoundingMode(StrEnum):
+    HALVES_TO_NEAREST_EVEN = auto()
+    TOWARD_ZERO = auto()
+    TOWARD_INFINITY = auto()

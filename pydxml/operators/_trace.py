@@ -34,6 +34,7 @@ class Trace:
         self.sizes: list[int] = []  # of each value, in bytes
         self.nodes: list[Node] = []
         self.constants: dict[int, Storage] = {}
+        self.arguments = 0  # they are the first values
         self.depth = 0  # of rules calling rules
         self._captured: dict[tuple[Storage, int], int] = {}
 
@@ -49,6 +50,17 @@ class Trace:
         """A tensor over a new value."""
         self.sizes.append(layout.nbytes)
         return Tensor._make(self.device, Placeholder(self, len(self.sizes) - 1, layout.nbytes), layout, 0)
+
+    def argument(self, tensor: Tensor) -> Tensor:
+        """The stand-in for one that each run is given."""
+        self.arguments += 1
+        return self.new(tensor._layout)
+
+    def fresh(self, tensor: Tensor, first: int) -> Tensor:
+        """As a result must be, whatever short cut led to it: contiguous, and in a value no older than `first`."""
+        storage = tensor._storage
+        made = isinstance(storage, Placeholder) and storage.variable >= first
+        return tensor if made and tensor.is_contiguous and not tensor._offset else tensor.copy()
 
     def value_of(self, tensor: Tensor) -> int:
         """The value that starts at the tensor's first element."""

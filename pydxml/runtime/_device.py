@@ -5,8 +5,9 @@ from __future__ import annotations
 import contextlib
 import threading
 import weakref
+from collections.abc import Callable
 from functools import cached_property
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self, TypeVar, cast
 
 import numpy as np
 import numpy.typing as npt
@@ -22,9 +23,12 @@ from pydxml.runtime._kernel import Kernel, Recorder
 from pydxml.runtime._layout import Integers, Layout, as_shape, dense, integer
 from pydxml.runtime._pool import Pool
 from pydxml.runtime._queue import Queue
+from pydxml.runtime._registry import OPERATORS
 from pydxml.runtime._tensor import Tensor
 from pydxml.runtime._transfer import Transfers
 from pydxml.runtime._types import DML_TYPES, DType, DTypeLike, PackedType, as_array, as_dtype, bits, pack
+
+Result = TypeVar("Result")
 
 CACHED_KERNELS = 1024
 CACHED_CALLS = 2048
@@ -192,6 +196,14 @@ class Device:
                 raise ArgumentError(f"{layout} at offset {start} needs {needed} bytes, but the resource has {size}")
             storage = self._pool.adopt(buffer, size)
         return Tensor._make(self, storage.window(0, start + layout.nbytes), layout, start * 8 // bits(layout.dtype))
+
+    def compile(self, function: Callable[..., Result]) -> Callable[..., Result]:
+        """Trace the `ops` calls of `function` into one DirectML graph, for each set of input shapes and types.
+
+        Tensors and arrays among the arguments are the graph's inputs; any other argument is part of what is traced.
+        Tensors and arrays that the function captures are weights: DirectML copies them once, when it is traced.
+        """
+        return cast(Callable[..., Result], OPERATORS["compile"](self, function))
 
     def flush(self) -> None:
         """Submit the work recorded so far, without waiting for it."""

@@ -3,23 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple, SupportsIndex
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import numpy.typing as npt
 
 from pydxml.raw import ArgumentError, ArgumentTypeError, d3d12, directml
 from pydxml.runtime import _layout
+from pydxml.runtime._arithmetic import Arithmetic
 from pydxml.runtime._layout import Integers, Layout, Shape
 from pydxml.runtime._pool import Storage
 from pydxml.runtime._registry import OPERATORS
-from pydxml.runtime._types import Array, DType, PackedType, bits, host_dtype, unpack
+from pydxml.runtime._types import Array, DType, DTypeLike, PackedType, bits, host_dtype, unpack
 
 if TYPE_CHECKING:
     from pydxml.runtime._device import Device
 
 
-class Placeholder(NamedTuple):
+@dataclass(eq=False, slots=True)
+class Placeholder:
     """Stands for memory while calls are traced and nothing runs yet."""
 
     trace: object
@@ -27,7 +30,7 @@ class Placeholder(NamedTuple):
     nbytes: int
 
 
-class Tensor:
+class Tensor(Arithmetic):
     """An array in a device's memory, made by `Device.tensor`, `Device.empty`, `Device.wrap` or an operator."""
 
     __slots__ = ("__weakref__", "_device", "_layout", "_offset", "_storage")
@@ -110,6 +113,39 @@ class Tensor:
             raise ArgumentError("a tensor is in device memory, so an array of it is always a copy")
         return self.numpy().astype(host_dtype(self.dtype) if dtype is None else dtype, copy=False)
 
+    def item(self) -> Any:
+        """Wait for the only element, and return it as a Python number."""
+        if self.size != 1:
+            raise ArgumentError(f"a tensor of shape {self.shape} is not one value; reduce it, or use its numpy()")
+        return self.numpy().item()
+
+    def __bool__(self) -> bool:
+        return bool(self.item())
+
+    def __int__(self) -> int:
+        return int(self.item())
+
+    def __float__(self) -> float:
+        return float(self.item())
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise ArgumentTypeError("a 0-d tensor has no length")
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator[Tensor]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __getitem__(self, index: Any) -> Tensor:
+        """NumPy's basic indexing. It gives a view, but a copy where a step is negative: DirectML's strides cannot be."""
+        layout, offset, reversed_axes = _layout.indexed(self._layout, index)
+        view = self._view(layout, offset)
+        return OPERATORS["flip"](view, reversed_axes) if reversed_axes else view
+
+    def __setitem__(self, index: Any, value: Tensor | npt.ArrayLike) -> None:
+        layout, offset, reversed_axes = _layout.indexed(self._layout, index)
+        OPERATORS["_assign"](value, layout, reversed_axes, out=self._view(layout, offset))
+
     def reshape(self, *shape: Integers) -> Tensor:
         """A view where strides allow, else a copy. One size may be -1."""
         sizes = _layout.resolve_shape(self._layout, _layout.integers(shape[0] if len(shape) == 1 else shape, "shape"))
@@ -128,10 +164,29 @@ class Tensor:
     def broadcast_to(self, shape: Integers) -> Tensor:
         return self._view(_layout.broadcast(self._layout, _layout.as_shape(shape)))
 
+    def as_strided(self, shape: Integers, strides: Integers, offset: int = 0) -> Tensor:
+        """A view with these very sizes and strides, which starts `offset` elements after this tensor does."""
+        layout = Layout(self.dtype, _layout.as_shape(shape), _layout.integers(strides, "strides"))
+        offset = _layout.integer(offset, "offset")
+        if len(layout.strides) != len(layout.shape) or not all(0 <= each < 2**32 for each in (*layout.strides, offset)):
+            given = f"shape is {layout.shape}, strides {layout.strides} and offset {offset}"
+            raise ArgumentError(f"{given}, but each axis needs one stride, and all must be from 0 to 2**32 - 1")
+        if offset + layout.span > self._layout.span:
+            raise ArgumentError(f"the view reaches {offset + layout.span} elements, of only {self._layout.span}")
+        return self._view(layout, offset)
+
     def copy(self) -> Tensor:
         """A contiguous copy on the same device."""
-        result: Tensor = OPERATORS["identity"](self)
-        return result
+        return OPERATORS["identity"](self)
+
+    def astype(self, dtype: DTypeLike) -> Tensor:
+        return OPERATORS["cast"](self, dtype)
+
+    def to(self, device: Device) -> Tensor:
+        """This tensor if it is on that device, else a copy made through host memory."""
+        if not isinstance(device, type(self._device)):
+            raise ArgumentTypeError(f"to takes a Device, not {device!r}; astype changes the type")
+        return self if device is self._device else device.tensor(self)
 
     def __repr__(self) -> str:
         state = "traced " if isinstance(self._storage, Placeholder) else ""

@@ -8,7 +8,7 @@ from pydxml.runtime._tensor import Tensor
 
 
 @operator("ELEMENT_WISE_ADD")
-def add(a: Operand, b: Operand) -> Tensor:
+def add(a: Operand, b: Operand, *, out: Tensor | None = None) -> Tensor:
     """a + b."""
     a, b = promoted(NUMBERS, a=a, b=b)
     shape = common_shape(a=a.shape, b=b.shape)

@@ -23,6 +23,7 @@ def gemm(
     trans_b: MatrixTransform | str = "none",
     alpha: float = 1.0,
     beta: float = 1.0,
+    out: Tensor | None = None,
 ) -> Tensor:
     """alpha * a @ b + beta * c, over the last two axes. The others broadcast, and so does c."""
     a, b, *rest = promoted(FLOATS, a=a, b=b, **({} if c is None else {"c": c}))

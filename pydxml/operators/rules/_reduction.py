@@ -19,7 +19,12 @@ _REDUCE_TYPES = {
 
 @operator("REDUCE")
 def reduce(
-    x: Operand, function: ReduceFunction | str, axes: Integers | None = None, *, keepdims: bool = False
+    x: Operand,
+    function: ReduceFunction | str,
+    axes: Integers | None = None,
+    *,
+    keepdims: bool = False,
+    out: Tensor | None = None,
 ) -> Tensor:
     """Combine the elements along `axes`, or all of them."""
     function = option(function, "DML_REDUCE_FUNCTION", "function")

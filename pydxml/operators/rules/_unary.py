@@ -8,7 +8,7 @@ from pydxml.runtime._tensor import Tensor
 
 
 @operator("ELEMENT_WISE_IDENTITY")
-def identity(x: Operand) -> Tensor:
+def identity(x: Operand, *, out: Tensor | None = None) -> Tensor:
     """A contiguous copy of x."""
     x = operand(x, "x")
     return element_wise("ELEMENT_WISE_IDENTITY", {"InputTensor": x}, x.dtype)

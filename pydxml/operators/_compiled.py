@@ -1,0 +1,106 @@
+"""`device.compile`: a function traced into one graph for each kind of call."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from pydxml.operators._arguments import freeze, substitute
+from pydxml.operators._graph import compile_graph, needed_nodes
+from pydxml.operators._trace import ACTIVE, Trace, mixed_devices
+from pydxml.raw import ArgumentTypeError
+from pydxml.runtime._cache import Cache
+from pydxml.runtime._device import Device
+from pydxml.runtime._layout import Layout
+from pydxml.runtime._registry import OPERATORS
+from pydxml.runtime._tensor import Tensor
+
+CACHED_GRAPHS = 32
+
+
+class _Result(NamedTuple):
+    layout: Layout
+    nbytes: int
+    position: int | None  # among the graph's outputs; an empty tensor has none
+
+
+class Graph:
+    def __init__(self, device: Device, function: Callable[..., Any], args: Any, kwargs: Any) -> None:
+        trace = Trace(device)
+        args, kwargs = substitute((args, kwargs), trace.argument)
+        outputs: list[int] = []
+        self._results: list[_Result] = []
+
+        def output(tensor: Tensor) -> Tensor:
+            tensor = trace.fresh(tensor, trace.arguments)
+            if trace.value_of(tensor) in outputs:
+                tensor = tensor.copy()  # results share no memory, and an edge leaves the graph only once
+            value = trace.value_of(tensor)
+            self._results.append(_Result(tensor._layout, trace.sizes[value], len(outputs) if tensor.size else None))
+            outputs.extend([value] if tensor.size else [])
+            return tensor
+
+        with trace.active():
+            returned = substitute(function(*args, **kwargs), output, lambda array: output(device.tensor(array)))
+        if not self._results:
+            raise ArgumentTypeError(
+                f"a compiled function must return tensors, alone or in tuples, lists and dicts, not {returned!r}"
+            )
+        # Only its structure is kept, not the trace or the weights.
+        self._returned = substitute(returned, lambda tensor: object.__new__(Tensor))
+        nodes = needed_nodes(trace.nodes, outputs)
+        used = {value for node in nodes for value in node.inputs}
+        self._arguments = [value for value in range(trace.arguments) if value in used]
+        weights = {value: storage for value, storage in trace.constants.items() if value in used}
+        with device._queue.lock:
+            device._queue.check_open()
+            self._kernel = (
+                compile_graph(device, nodes, [*self._arguments, *weights], outputs, weights) if nodes else None
+            )
+        self._unbound = [None] * len(weights)
+
+    def run(self, device: Device, tensors: list[Tensor]) -> Any:
+        """The caller holds the queue's lock."""
+        storages = [device._pool.allocate(result.nbytes) for result in self._results]
+        if self._kernel:
+            inputs = [tensors[value]._readable() for value in self._arguments]
+            outputs = [
+                each for each, result in zip(storages, self._results, strict=True) if result.position is not None
+            ]
+            self._kernel.dispatch([*inputs, *self._unbound], outputs)
+        made = (
+            Tensor._make(device, each, result.layout, 0) for each, result in zip(storages, self._results, strict=True)
+        )
+        return substitute(self._returned, lambda _: next(made))
+
+
+def compile_function(device: Device, function: Callable[..., Any]) -> Callable[..., Any]:
+    if not callable(function):
+        raise ArgumentTypeError(f"compile takes a function, not {function!r}")
+    graphs: Cache[Graph] = Cache(CACHED_GRAPHS)
+
+    @functools.wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        if (trace := ACTIVE.get()) is not None:  # inside another compiled function, whose graph this joins
+            if trace.device is not device:
+                raise mixed_devices(trace.device, device)
+            args, kwargs = substitute((args, kwargs), lambda tensor: tensor, device.tensor)
+            return function(*args, **kwargs)
+        found: list[Any] = []
+        key = freeze(args, found), freeze(kwargs, found) if kwargs else None
+        for each in found:
+            if type(each) is not Tensor:
+                args, kwargs = substitute((args, kwargs), lambda tensor: tensor, device.tensor)
+                return call(*args, **kwargs)
+            if each._device is not device:
+                raise mixed_devices(device, each._device)
+        with device._queue.lock:
+            device._queue.check_open()
+            graph = graphs.get(key) or graphs.put(key, Graph(device, function, args, kwargs))
+            return graph.run(device, found)
+
+    return call
+
+
+OPERATORS["compile"] = compile_function

@@ -1,0 +1,81 @@
+"""Joining nodes into one DirectML graph."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from pydxml.operators._compiler import compiling, create_operator, execution_flags
+from pydxml.operators._description import Description
+from pydxml.operators._trace import Node
+from pydxml.raw import directml
+from pydxml.raw.directml_operators import OPERATORS
+from pydxml.runtime._device import Device
+from pydxml.runtime._kernel import Kernel
+from pydxml.runtime._pool import Storage
+
+
+def needed_nodes(nodes: Sequence[Node], outputs: Sequence[int]) -> list[Node]:
+    """The nodes that the outputs depend on, in their order."""
+    wanted: set[int | None] = set(outputs)
+    kept = []
+    for node in reversed(nodes):
+        if any(value is not None and value in wanted for value in node.outputs):
+            wanted.update(node.inputs)
+            kept.append(node)
+    return kept[::-1]
+
+
+def compile_graph(
+    device: Device, nodes: Sequence[Node], inputs: Sequence[int], outputs: Sequence[int], weights: Mapping[int, Storage]
+) -> Kernel:
+    """A kernel that takes the values `inputs` and gives `outputs`. DirectML keeps its own copy of `weights`.
+
+    Every input is used by a node, and every output is a different output of one. The caller holds the queue's lock.
+    """
+    sources = {value: index for index, value in enumerate(inputs)}
+    producers = {value: (at, slot) for at, node in enumerate(nodes) for slot, value in enumerate(node.outputs)}
+    sizes: dict[int | None, int | None] = {}
+    entering, inner = [], []
+    for at, node in enumerate(nodes):
+        sizes.update(zip(node.outputs, node.description.sizes("output"), strict=True))
+        for slot, (value, size) in enumerate(zip(node.inputs, node.description.sizes("input"), strict=True)):
+            if value in sources:
+                sizes[value] = size
+                entering.append(directml.DML_INPUT_GRAPH_EDGE_DESC(sources[value], at, slot))
+            elif value is not None:
+                inner.append(directml.DML_INTERMEDIATE_GRAPH_EDGE_DESC(*producers[value], at, slot))
+    leaving = [directml.DML_OUTPUT_GRAPH_EDGE_DESC(*producers[value], index) for index, value in enumerate(outputs)]
+    operators = [create_operator(device, _with_owned(node, weights)) for node in nodes]
+
+    def edges(kind: int, descs: Sequence[Any]) -> tuple[int, list[directml.DML_GRAPH_EDGE_DESC] | None]:
+        return len(descs), [directml.DML_GRAPH_EDGE_DESC(kind, desc) for desc in descs] or None
+
+    kind = directml.DML_GRAPH_NODE_TYPE_OPERATOR
+    graph = directml.DML_GRAPH_DESC(
+        len(inputs),
+        len(outputs),
+        len(nodes),
+        [directml.DML_GRAPH_NODE_DESC(kind, directml.DML_OPERATOR_GRAPH_NODE_DESC(each)) for each in operators],
+        *edges(directml.DML_GRAPH_EDGE_TYPE_INPUT, entering),
+        *edges(directml.DML_GRAPH_EDGE_TYPE_OUTPUT, leaving),
+        *edges(directml.DML_GRAPH_EDGE_TYPE_INTERMEDIATE, inner),
+    )
+    names = ", ".join(dict.fromkeys(node.description.operator for node in nodes))
+    with device._queue.dml.QueryInterface(directml.IDMLDevice1) as dml, compiling(device, f"a graph of {names}"):
+        compiled = dml.CompileGraph(graph, execution_flags(device), directml.IDMLCompiledOperator)
+    owned = [weights.get(value) for value in inputs]
+    return Kernel(device._recorder, compiled, [sizes[v] for v in inputs], [sizes[v] for v in outputs], owned)
+
+
+def _with_owned(node: Node, weights: Mapping[int, Storage]) -> Description:
+    values, reads = dict(node.description.values), iter(node.inputs)
+
+    def marked(tensor: Any) -> Any:
+        return tensor._replace(owned=True) if next(reads) in weights else tensor
+
+    for field in OPERATORS[node.description.operator].fields:
+        if field.role == "input":
+            value = values[field.name]
+            values[field.name] = tuple(map(marked, value)) if field.count else marked(value)
+    return Description(node.description.operator, values)

@@ -1,0 +1,74 @@
+"""Every operator on the real DLL, by value."""
+
+import inspect
+
+import pytest
+
+from pydxml.operators._arguments import substitute
+from pydxml.operators._compiler import create_operator
+from pydxml.operators._eager import COVERAGE
+from pydxml.operators._trace import Trace
+from pydxml.raw.directml_operators import OPERATORS
+from tests.operators import listing
+from tests.operators.cases import all_cases
+from tests.standins import d3d12 as bed
+
+CASES = all_cases()
+each_case = pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+
+
+def on(device, call):
+    """The call's arguments, with the device named where no tensor tells it."""
+    takes_device = "device" in inspect.signature(call.function).parameters
+    args, kwargs = substitute((call.args, call.kwargs), lambda tensor: tensor.to(device), device.tensor)
+    return args, {**kwargs, "device": device} if takes_device else kwargs
+
+
+def needs_a_working_translator(case):
+    if case.bed_fault and bed.is_bed():
+        pytest.xfail(case.bed_fault)
+
+
+@each_case
+def test_creates_its_operator(device, case):
+    call, trace = case.call(), Trace(device)
+    args, kwargs = on(device, call)
+    with trace.active():
+        call.function(*args, **kwargs)
+    assert case.operator in [node.description.operator for node in trace.nodes]
+    assert case.operator in COVERAGE[call.function.__name__]
+    for node in trace.nodes:
+        create_operator(device, node.description).close()
+
+
+@each_case
+def test_eager(device, case):
+    needs_a_working_translator(case)
+    call = case.call()
+    args, kwargs = on(device, call)
+    result = call.function(*args, **kwargs)
+    call.check(result)
+
+    out = substitute(result, lambda tensor: device.empty(tensor.shape, tensor.dtype))
+    call.function(*args, **kwargs, out=out)
+    call.check(out)
+
+
+@each_case
+def test_graph(device, case):
+    needs_a_working_translator(case)
+    call = case.call()
+    args, kwargs = on(device, call)
+    # The first argument is bound at each run, and the others become weights that DirectML owns.
+    call.check(device.compile(lambda *first: call.function(*first, *args[1:], **kwargs))(*args[:1]))
+
+
+def test_every_operator_of_the_header_has_a_function_and_a_case():
+    assert {operator for covered in COVERAGE.values() for operator in covered} == set(OPERATORS)
+    assert {case.operator for case in CASES} == set(OPERATORS)
+    assert len({case.operator for case in CASES if not case.bed_fault}) >= 165
+    assert len({case.name for case in CASES}) == len(CASES)
+
+
+def test_the_operator_list_is_current():
+    assert listing.PAGE.read_text("utf-8") == listing.render(), "run python -m tests.operators.listing"

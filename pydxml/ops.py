@@ -18,8 +18,10 @@ from pydxml.operators._options import (
     RoundingMode,
 )
 from pydxml.operators.rules._arithmetic import add
+from pydxml.operators.rules._creation import fill_value_constant
 from pydxml.operators.rules._matrix import gemm
 from pydxml.operators.rules._reduction import reduce
+from pydxml.operators.rules._slicing import flip
 from pydxml.operators.rules._unary import identity
 
 __all__ = [
@@ -39,6 +41,8 @@ __all__ = [
     "RoundingMode",
     "add",
     "dispatch",
+    "fill_value_constant",
+    "flip",
     "gemm",
     "identity",
     "reduce",

@@ -19,7 +19,7 @@ from pydxml.operators._options import (
 )
 from pydxml.operators.rules._arithmetic import add
 from pydxml.operators.rules._creation import fill_value_constant
-from pydxml.operators.rules._matrix import gemm
+from pydxml.operators.rules._matrix import gemm, matmul
 from pydxml.operators.rules._reduction import reduce
 from pydxml.operators.rules._slicing import flip
 from pydxml.operators.rules._unary import identity
@@ -45,5 +45,6 @@ __all__ = [
     "flip",
     "gemm",
     "identity",
+    "matmul",
     "reduce",
 ]

@@ -17,7 +17,7 @@ _PLAIN = {int, str, type(None)}
 
 def freeze(value: Any, found: list[Any]) -> Hashable:
     """A key that is equal for calls that trace alike. Tensors and arrays count by layout, and are added to `found`."""
-    kind = type(value)
+    kind: Any = type(value)
     if kind is Tensor:
         found.append(value)
         return value._layout  # type: ignore[no-any-return]
@@ -31,9 +31,9 @@ def freeze(value: Any, found: list[Any]) -> Hashable:
         return kind, repr(value)  # equality would confuse 0.0 with -0.0, and never match NaN
     if _is_array(value):
         found.append(value)
-        return kind
+        return "array"
     if isinstance(value, Device):
-        return kind  # each device has a cache of its own, which must not keep it alive
+        return Device  # each device has a cache of its own, which must not keep it alive
     if not isinstance(value, Hashable):
         raise ArgumentTypeError(
             f"an argument must be a tensor, an array, a tuple, list or dict, or hashable: {value!r}"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from pydxml.operators._arguments import freeze, substitute
 from pydxml.operators._graph import compile_graph, needed_nodes
@@ -103,4 +103,4 @@ def compile_function(device: Device, function: Callable[..., Any]) -> Callable[.
     return call
 
 
-OPERATORS["compile"] = compile_function
+OPERATORS["compile"] = cast(Any, compile_function)

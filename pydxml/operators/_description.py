@@ -8,7 +8,7 @@ import math
 import numbers
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -118,7 +118,7 @@ def real(value: Any, name: str) -> float:
     """A number for one of DirectML's 32-bit float fields."""
     if not isinstance(value, numbers.Real):
         raise ArgumentTypeError(f"{name} must be a number, not {value!r}")
-    if math.inf > abs(value) > float(np.finfo("f4").max):
+    if math.inf > abs(cast(float, value)) > float(np.finfo("f4").max):
         raise ArgumentError(f"{name} is {value}, which is beyond float32")
     return float(value)
 

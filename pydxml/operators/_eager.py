@@ -11,8 +11,6 @@ from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar, cast
 
-import numpy as np
-
 from pydxml.operators._arguments import freeze, substitute
 from pydxml.operators._program import Program
 from pydxml.operators._trace import ACTIVE, Trace, mixed_devices
@@ -130,7 +128,7 @@ def _uploaded(
             raise ArgumentTypeError(str(error)) from None
         for name, value in bound.arguments.items():
             is_operand = "Operand" in signature.parameters[name].annotation
-            convert = device.tensor if is_operand else np.ndarray.tolist
+            convert = device.tensor if is_operand else lambda array: array.tolist()
             bound.arguments[name] = substitute(value, lambda tensor: tensor, convert)
     return bound.args, bound.kwargs
 

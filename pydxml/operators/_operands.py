@@ -34,7 +34,7 @@ ANY = tuple(DML_TYPES)
 
 
 def operand(value: Any, name: str, allowed: Types = ANY, ranks: Sequence[int] | None = None) -> Tensor:
-    """`value` as a tensor of an allowed type and rank. Python numbers and lists take the type if only one is allowed."""
+    """`value` as a tensor of an allowed type and rank. Numbers and lists take the type if only one is allowed."""
     if not isinstance(value, Tensor):
         if value is None:
             raise ArgumentTypeError(f"{name} must be a tensor or an array, not None")
@@ -84,7 +84,7 @@ def like(tensor: Tensor, dtype: DType | None = None) -> Layout:
 def common_type(**values: Any) -> tuple[DType, list[Any]]:
     """NumPy's result type, in which Python numbers adapt to the tensors; and the values, as tensors unless numbers."""
     operands = [each if type(each) in (bool, int, float) else operand(each, name) for name, each in values.items()]
-    kinds = [each.dtype if isinstance(each, Tensor) else each for each in operands]
+    kinds: list[Any] = [each.dtype if isinstance(each, Tensor) else each for each in operands]
     for name, kind in zip(values, kinds, strict=True):
         if isinstance(kind, PackedType):
             raise ArgumentTypeError(f"{name} is {kind}, which can only be quantized to and dequantized from")
@@ -97,7 +97,7 @@ def promoted(allowed: Types, **values: Any) -> list[Tensor]:
     if dtype not in allowed:
         given = (f"{name} ({getattr(each, 'dtype', each)})" for name, each in zip(values, operands, strict=True))
         check_dtype(
-            dtype, f"the NumPy result type of {' and '.join(given)}" if len(values) > 1 else [*values][0], allowed
+            dtype, f"the NumPy result type of {' and '.join(given)}" if len(values) > 1 else next(iter(values)), allowed
         )
     return [
         converted(each, dtype) if isinstance(each, Tensor) else operand(scalar(each, dtype, name), name)

@@ -93,7 +93,8 @@ class Trace:
             described: list[TensorDescription | None] = []
             for each in group:
                 if each is not None and field.role == "output":
-                    results.append(each := self.new(each))
+                    results.append(self.new(each))
+                    each = results[-1]
                 value = None if each is None else self.value_of(each)
                 ends[field.role].append(value)
                 described.append(

@@ -217,12 +217,12 @@ class Device:
 
     def signal(self, fence: d3d12.ID3D12Fence, value: int) -> None:
         """Flush, and have the queue set `fence` to `value` once the work so far is done."""
-        with self._queue.lock:
+        with self._queue.lock, self._queue.reporting_removal():
             self._queue.native.Signal(*self._fence_point(fence, value))
 
     def wait(self, fence: d3d12.ID3D12Fence, value: int) -> None:
         """Flush, and hold later work back until `fence` reaches `value`. The queue waits; the caller does not."""
-        with self._queue.lock:
+        with self._queue.lock, self._queue.reporting_removal():
             self._queue.native.Wait(*self._fence_point(fence, value))
 
     def memory_use(self) -> MemoryUse:

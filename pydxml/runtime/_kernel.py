@@ -95,7 +95,10 @@ class Kernel:
         held = list(zip(inputs, owned or [None] * len(inputs), strict=True))
         self._inputs = _Bindings([None if storage else size for size, storage in held])
         self._outputs = _Bindings(outputs)
-        self._initializer = recorder.queue.dml.CreateOperatorInitializer([compiled], directml.IDMLOperatorInitializer)
+        with recorder.queue.reporting_removal():
+            self._initializer = recorder.queue.dml.CreateOperatorInitializer(
+                [compiled], directml.IDMLOperatorInitializer
+            )
         recorder.queue.children.add(self)
         self._initialize(_Bindings([size if storage else None for size, storage in held]), owned)
 

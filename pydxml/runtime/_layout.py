@@ -68,7 +68,7 @@ def integer(value: Any, name: str) -> int:
 def integers(value: Any, name: str) -> Shape:
     """One integer or several, as a tuple."""
     try:
-        several = isinstance(value, Iterable) and getattr(value, "ndim", 1)
+        several = isinstance(value, Iterable) and getattr(value, "ndim", 1) != 0
         return tuple(map(operator.index, value if several else [value]))
     except TypeError:
         raise ArgumentTypeError(f"{name} must be integers, not {value!r}") from None

@@ -38,18 +38,6 @@ class _Lease(Storage):
             pool.give_back(self.buffer)
 
 
-class _Loan(Storage):
-    """A storage over another party's buffer, which may take it back once `lender` is dropped."""
-
-    __slots__ = ()
-    _owner: tuple[Pool, object]
-
-    def __del__(self) -> None:
-        pool, lender = getattr(self, "_owner", (None, None))
-        if pool:
-            pool.give_back(self.buffer, lender)
-
-
 def size_class(nbytes: int) -> int:
     """Four sizes to each doubling, so that at most a fifth of a buffer is unused."""
     step = 1 << max(8, (nbytes - 1).bit_length() - 3)
@@ -84,13 +72,13 @@ class Pool:
             buffer = self._create(size)
         return _Lease(buffer, 0, nbytes, self)
 
-    def adopt(self, resource: d3d12.ID3D12Resource, size: int, lender: object = None) -> Storage:
-        """Storage over another party's buffer; `lender` lives until the last work on it is done."""
+    def adopt(self, resource: d3d12.ID3D12Resource, size: int) -> Storage:
+        """Storage over another party's buffer."""
         buffer = self._shared.get(resource.address) or Buffer(resource.QueryInterface(d3d12.ID3D12Resource), size)
         buffer.sharers += 1
         self._shared[buffer.address] = buffer
         self._buffers.add(buffer)
-        return _Loan(buffer, 0, size, (self, lender))
+        return _Lease(buffer, 0, size, self)
 
     def share(self, buffer: Buffer) -> None:
         """Other code is about to get this buffer, so it must never serve a second tensor."""
@@ -98,11 +86,10 @@ class Pool:
             buffer.sharers = 1
             self._shared[buffer.address] = buffer
 
-    def give_back(self, buffer: Buffer, lender: object = None) -> None:
+    def give_back(self, buffer: Buffer) -> None:
         # Runs in finalizers, on any thread and at any point, so it takes no lock.
         cost = buffer.size if buffer.size > _PAGE else _PAGE
         if buffer.sharers:
-            self._queue.retire(lender)
             buffer.sharers -= 1
             if not buffer.sharers:
                 self._shared.pop(buffer.address, None)

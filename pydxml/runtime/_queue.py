@@ -9,10 +9,11 @@ import threading
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any, Protocol, TypeAlias
 
-from pydxml.raw import ClosedError, DeviceRemovedError, Error, d3d12, directml
+from pydxml.raw import ClosedError, DeviceRemovedError, Error, HResultError, d3d12, directml
 from pydxml.runtime._batch import STAGING_BYTES, Batch
 from pydxml.runtime._buffer import Buffer
 from pydxml.runtime._fence import REMOVED, Fence
@@ -146,7 +147,8 @@ class Queue:
     def wait(self, value: int) -> None:
         """Block until the flushed work up to that fence value is done."""
         if value > self._completed:
-            self._reclaim(self._fence.wait(value))
+            with self.reporting_removal():
+                self._reclaim(self._fence.wait(value))
 
     def synchronize(self) -> None:
         """Wait for all work on the native queue, other people's too."""
@@ -171,6 +173,16 @@ class Queue:
         if reason:
             self._abandon(reason, "GetDeviceRemovedReason")
 
+    @contextmanager
+    def reporting_removal(self) -> Iterator[None]:
+        """A call that fails on a removed device does not say why it was removed, so ask."""
+        self.check_open()
+        try:
+            yield
+        except HResultError:
+            self.check_removal()
+            raise
+
     def close(self) -> None:
         with self.lock:
             try:
@@ -185,7 +197,8 @@ class Queue:
             self.wait(self._flying[0].fence_value)
         batch = self._idle.pop() if self._idle else None
         if batch is None or batch.capacity < descriptors:
-            batch = Batch(self.device, self.list_type, descriptors)
+            with self.reporting_removal():
+                batch = Batch(self.device, self.list_type, descriptors)
         batch.fence_value = self._recorded + 1
         steps: list[_Step] = [
             (batch.allocator.abi.Reset, "ID3D12CommandAllocator::Reset"),

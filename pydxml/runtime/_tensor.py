@@ -137,7 +137,7 @@ class Tensor(Arithmetic):
         return map(self.__getitem__, range(len(self)))
 
     def __getitem__(self, index: Any) -> Tensor:
-        """NumPy's basic indexing. It gives a view, but a copy where a step is negative: DirectML's strides cannot be."""
+        """NumPy's basic indexing. A view, unless a step is negative: DirectML's strides cannot be."""
         layout, offset, reversed_axes = _layout.indexed(self._layout, index)
         view = self._view(layout, offset)
         return OPERATORS["flip"](view, reversed_axes) if reversed_axes else view

@@ -24,7 +24,7 @@ class Transfers:
     def upload(self, target: Storage, array: Array) -> None:
         """Write the elements in C order and the machine's byte order. The array may change once this returns."""
         queue, offset = self._queue, target.offset
-        with queue.lock:
+        with queue.lock, queue.reporting_removal():
             for chunk in _chunks(array):
                 staging, start, address = queue.begin(staging=chunk.nbytes).take_staging(chunk.nbytes)
                 ctypes.memmove(address, chunk.ctypes.data, chunk.nbytes)
@@ -35,8 +35,7 @@ class Transfers:
         """The storage's bytes, once the work recorded so far is done."""
         queue = self._queue
         data = np.empty(source.nbytes, "u1")
-        with queue.lock:
-            queue.check_open()
+        with queue.lock, queue.reporting_removal():
             pending = None
             # The device fills one buffer while the host empties the other.
             for turn, start in enumerate(range(0, source.nbytes, STAGING_BYTES)):

@@ -92,10 +92,10 @@ def pack(array: Array, dtype: PackedType) -> Array:
     if array.size and not low <= array.min() <= array.max() <= high:
         raise ArgumentError(f"{dtype} holds {low} to {high}, but the values span {array.min()} to {array.max()}")
     nibbles = np.append(array.astype("u1") & 15, np.zeros(array.size % 2, "u1"))
-    return nibbles[::2] | nibbles[1::2] << 4
+    return np.asarray(nibbles[::2] | nibbles[1::2] << 4)
 
 
 def unpack(data: Array, dtype: PackedType) -> Array:
     # Each half moves to the top of a byte, so that shifting it back extends its sign.
     halves = np.stack([data << 4, data & 0xF0], axis=-1).ravel()
-    return halves.view(dtype.value) >> 4
+    return np.asarray(halves.view(dtype.value) >> 4)

@@ -64,8 +64,11 @@ def test_graph(device, case):
 
 
 def test_every_operator_of_the_header_has_a_function_and_a_case():
-    assert {operator for covered in COVERAGE.values() for operator in covered} == set(OPERATORS)
-    assert {case.operator for case in CASES} == set(OPERATORS)
+    def numbers(names):  # the header has two names for SCATTER
+        return {OPERATORS[name].type for name in names}
+
+    assert numbers(name for covered in COVERAGE.values() for name in covered) == numbers(OPERATORS)
+    assert numbers(case.operator for case in CASES) == numbers(OPERATORS)
     assert len({case.operator for case in CASES if not case.bed_fault}) >= 165
     assert len({case.name for case in CASES}) == len(CASES)
 

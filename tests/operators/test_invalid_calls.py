@@ -14,7 +14,8 @@ from tests.operators.test_cases import each_case, on
 
 JUNK = st.sampled_from([
     None, -1, 0, 9, -9, 2**32, 2**70, 1.5, float("nan"), 1e300, True, "wrong", b"x", 1j, object(),
-    (), (0,), (-1, -1), (0, 0), (1, 2, 3, 4, 5, 6, 7, 8, 9), (2**31, 2**31), (1.5, 2), [[1], [2, 3]], ("a", None), {"a": 1},
+    (), (0,), (-1, -1), (0, 0), (1, 2, 3, 4, 5, 6, 7, 8, 9), (2**31, 2**31), (1.5, 2),
+    [[1], [2, 3]], ("a", None), {"a": 1},
 ])  # fmt: skip
 TYPES = st.sampled_from(["?", "i1", "u1", "i4", "u4", "i8", "f2", "f4", "f8", dx.int4])
 SHAPES = st.lists(st.integers(0, 3), max_size=9).map(tuple)

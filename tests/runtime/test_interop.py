@@ -26,14 +26,14 @@ def new_fence(device):
 def test_from_native_uses_the_callers_objects(device, bring_dml):
     native = device.d3d12_device
     queue = new_queue(native)
+    references = queue.AddRef(), queue.Release()
     dml = directml.DMLCreateDevice(native, 0, directml.IDMLDevice) if bring_dml else None
     with dx.Device.from_native(native, queue, dml) as adopted:
         assert (adopted.queue, adopted.adapter, adopted.queue_type) == (queue, device.adapter, "compute")
         assert (adopted.dml_device == dml) == bring_dml
         native.close()
         assert ops.reduce(adopted.tensor([[1, 2], [3, 4]], "f4"), "sum", 1).numpy().tolist() == [3, 7]
-    assert queue.AddRef() == 2
-    queue.Release()
+    assert (queue.AddRef(), queue.Release()) == references
 
 
 def test_from_native_names_a_wrong_argument(device):

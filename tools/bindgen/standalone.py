@@ -62,7 +62,7 @@ def _needs_library(item: Declaration) -> bool:
 
 
 def _heading() -> str:
-    summary = "Self-contained ctypes bindings, made with pydxml. Keep its LICENSE and NOTICE (both MIT) with this file."
+    summary = "Self-contained ctypes bindings, made with pydxml. Keep its LICENSE and NOTICE with this file."
     return f'"""{textwrap.fill(summary, WIDTH)}\n\n{NOTICE}\n"""'
 
 

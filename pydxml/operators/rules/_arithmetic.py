@@ -1,17 +1,150 @@
-"""Element-wise operators on two tensors."""
+"""Element-wise arithmetic on two tensors."""
 
 from __future__ import annotations
 
+from pydxml.operators._activation import Activation, fused
+from pydxml.operators._description import real
 from pydxml.operators._eager import operator
-from pydxml.operators._operands import NUMBERS, Operand, common_shape, element_wise, promoted
+from pydxml.operators._operands import (
+    BOOL,
+    FLOATS,
+    INTEGERS,
+    NUMBERS,
+    UNSIGNED,
+    Operand,
+    Types,
+    common_type,
+    element_wise,
+    promoted,
+    types,
+)
+from pydxml.operators.rules._broadcasting import (
+    ScaleBias,
+    binary,
+    floating,
+    together,
+    unary,
+)
+from pydxml.operators.rules._comparison import equal, not_equal, where
+from pydxml.raw import ArgumentTypeError
 from pydxml.runtime._tensor import Tensor
 
+_WORDS = FLOATS + types("int32 uint32")
 
-@operator("ELEMENT_WISE_ADD")
-def add(a: Operand, b: Operand, *, out: Tensor | None = None) -> Tensor:
-    """a + b."""
-    a, b = promoted(NUMBERS, a=a, b=b)
-    shape = common_shape(a=a.shape, b=b.shape)
-    return element_wise(
-        "ELEMENT_WISE_ADD", {"ATensor": a.broadcast_to(shape), "BTensor": b.broadcast_to(shape)}, a.dtype
-    )
+
+@operator("ELEMENT_WISE_ADD", "ELEMENT_WISE_ADD1")
+def add(
+    a: Operand, b: Operand, *, fused_activation: Activation | str | None = None, out: Tensor | None = None
+) -> Tensor:
+    """a + b, then the activation if one is given."""
+    if fused_activation is not None:
+        return binary("ELEMENT_WISE_ADD1", *_pair(FLOATS, a, b), FusedActivation=fused(fused_activation))
+    a, b = _pair((*NUMBERS, BOOL), a, b)
+    return binary("ELEMENT_WISE_LOGICAL_OR" if a.dtype == BOOL else "ELEMENT_WISE_ADD", a, b)
+
+
+@operator("ELEMENT_WISE_SUBTRACT")
+def subtract(a: Operand, b: Operand, *, out: Tensor | None = None) -> Tensor:
+    """a - b."""
+    return binary("ELEMENT_WISE_SUBTRACT", *_pair(NUMBERS, a, b))
+
+
+@operator("ELEMENT_WISE_MULTIPLY")
+def multiply(a: Operand, b: Operand, *, out: Tensor | None = None) -> Tensor:
+    """a * b."""
+    a, b = _pair((*NUMBERS, BOOL), a, b)
+    return binary("ELEMENT_WISE_LOGICAL_AND" if a.dtype == BOOL else "ELEMENT_WISE_MULTIPLY", a, b)
+
+
+@operator("ELEMENT_WISE_DIVIDE")
+def divide(a: Operand, b: Operand, *, out: Tensor | None = None) -> Tensor:
+    """a / b, for floats."""
+    dtype, (a, b) = common_type(a=a, b=b)
+    if dtype in (*INTEGERS, BOOL):
+        raise ArgumentTypeError(
+            f"a and b are {dtype}, whose quotient NumPy gives as float64, in which DirectML cannot compute; "
+            'convert one with astype("float32"), or use floor_divide'
+        )
+    return binary("ELEMENT_WISE_DIVIDE", *_pair(FLOATS, a, b))
+
+
+@operator("ELEMENT_WISE_DIVIDE")
+def truncate_divide(a: Operand, b: Operand, *, out: Tensor | None = None) -> Tensor:
+    """The quotient of integers, cut toward zero as in C. It is 0 where b is."""
+    return _division("ELEMENT_WISE_DIVIDE", *_pair(INTEGERS, a, b), b)
+
+
+@operator("ELEMENT_WISE_DIVIDE")
+def floor_divide(a: Operand, b: Operand, *, out: Tensor | None = None) -> Tensor:
+    """a // b. For integers it is 0 where b is.
+
+    For floats it is the floor of the rounded quotient, so 1 // 0.1 is 10 where NumPy has 9.
+    """
+    top, bottom = _pair(NUMBERS, a, b)
+    if top.dtype in FLOATS:
+        return unary("ELEMENT_WISE_FLOOR", divide(top, bottom))
+    quotient = _division("ELEMENT_WISE_DIVIDE", top, bottom, b)
+    if top.dtype in UNSIGNED:
+        return quotient
+    # The two remainders differ just where cutting toward zero rounded up.
+    return subtract(quotient, not_equal(fmod(top, b), remainder(top, b)))
+
+
+@operator("ELEMENT_WISE_MODULUS_FLOOR")
+def remainder(a: Operand, b: Operand, *, out: Tensor | None = None) -> Tensor:
+    """a % b, with the sign of b. For integers it is 0 where b is.
+
+    For floats it comes from the rounded quotient, so it is less exact than NumPy's where that is large.
+    """
+    return _division("ELEMENT_WISE_MODULUS_FLOOR", *_pair(NUMBERS, a, b), b)
+
+
+@operator("ELEMENT_WISE_MODULUS_TRUNCATE")
+def fmod(a: Operand, b: Operand, *, out: Tensor | None = None) -> Tensor:
+    """The remainder of a / b, with the sign of a. For integers it is 0 where b is.
+
+    For floats it comes from the rounded quotient, so it is less exact than NumPy's where that is large.
+    """
+    return _division("ELEMENT_WISE_MODULUS_TRUNCATE", *_pair(NUMBERS, a, b), b)
+
+
+@operator("ELEMENT_WISE_POW", "ELEMENT_WISE_CONSTANT_POW")
+def power(a: Operand, b: Operand, *, scale_bias: ScaleBias = None, out: Tensor | None = None) -> Tensor:
+    """a ** b."""
+    base, exponent = _pair(NUMBERS, a, b)
+    if base.dtype in FLOATS and isinstance(b, int | float):
+        return unary("ELEMENT_WISE_CONSTANT_POW", base, Exponent=real(b, "b"), ScaleBias=scale_bias)
+    base, exponent = together(a=base, b=exponent)
+    tensors = {"InputTensor": base, "ExponentTensor": exponent}
+    return element_wise("ELEMENT_WISE_POW", tensors, base.dtype, ScaleBias=scale_bias)
+
+
+@operator("ELEMENT_WISE_ATAN_YX")
+def atan2(a: Operand, b: Operand, *, out: Tensor | None = None) -> Tensor:
+    """The angle of the point with y = a and x = b, from -pi to pi."""
+    a, b = floating(a=a, b=b)
+    return binary("ELEMENT_WISE_ATAN_YX", a, b)
+
+
+@operator("ELEMENT_WISE_MEAN")
+def element_wise_mean(a: Operand, b: Operand, *, out: Tensor | None = None) -> Tensor:
+    """(a + b) / 2. For the mean along axes, see `reduce`."""
+    return binary("ELEMENT_WISE_MEAN", *_pair(_WORDS, a, b))
+
+
+@operator("ELEMENT_WISE_DIFFERENCE_SQUARE")
+def difference_square(a: Operand, b: Operand, *, out: Tensor | None = None) -> Tensor:
+    """(a - b) ** 2."""
+    return binary("ELEMENT_WISE_DIFFERENCE_SQUARE", *_pair(_WORDS, a, b))
+
+
+def _pair(allowed: Types, a: Operand, b: Operand) -> tuple[Tensor, Tensor]:
+    a, b = promoted(allowed, a=a, b=b)
+    return a, b
+
+
+def _division(name: str, a: Tensor, b: Tensor, given: Operand) -> Tensor:
+    result = binary(name, a, b)
+    if a.dtype in FLOATS or (isinstance(given, int) and given):
+        return result
+    return where(equal(b, 0), 0, result)  # shaders give all ones there, and NumPy 0

@@ -1,14 +1,180 @@
-"""Element-wise operators on one tensor."""
+"""Element-wise functions of one tensor. `scale_bias` applies them to x * scale + bias."""
 
 from __future__ import annotations
 
+from typing import Any
+
 from pydxml.operators._eager import operator
-from pydxml.operators._operands import Operand, element_wise, operand
+from pydxml.operators._operands import (
+    BOOL,
+    FLOATS,
+    INTEGERS,
+    NUMBERS,
+    SIGNED,
+    UNSIGNED,
+    Operand,
+    operand,
+)
+from pydxml.operators._options import RoundingMode, option
+from pydxml.operators.rules._broadcasting import (
+    ScaleBias,
+    binary,
+    constant,
+    float_function,
+    unary,
+)
 from pydxml.runtime._tensor import Tensor
 
 
-@operator("ELEMENT_WISE_IDENTITY")
-def identity(x: Operand, *, out: Tensor | None = None) -> Tensor:
-    """A contiguous copy of x."""
-    x = operand(x, "x")
-    return element_wise("ELEMENT_WISE_IDENTITY", {"InputTensor": x}, x.dtype)
+@operator("ELEMENT_WISE_EXP")
+def exp(x: Operand, *, scale_bias: ScaleBias = None, out: Tensor | None = None) -> Tensor:
+    """e to the power of x."""
+    return float_function("ELEMENT_WISE_EXP", x, ScaleBias=scale_bias)
+
+
+@operator("ELEMENT_WISE_LOG")
+def log(x: Operand, *, scale_bias: ScaleBias = None, out: Tensor | None = None) -> Tensor:
+    """The natural logarithm."""
+    return float_function("ELEMENT_WISE_LOG", x, ScaleBias=scale_bias)
+
+
+@operator("ELEMENT_WISE_SQRT")
+def sqrt(x: Operand, *, scale_bias: ScaleBias = None, out: Tensor | None = None) -> Tensor:
+    """The square root."""
+    return float_function("ELEMENT_WISE_SQRT", x, ScaleBias=scale_bias)
+
+
+@operator("ELEMENT_WISE_ERF")
+def erf(x: Operand, *, scale_bias: ScaleBias = None, out: Tensor | None = None) -> Tensor:
+    """The Gauss error function."""
+    return float_function("ELEMENT_WISE_ERF", x, ScaleBias=scale_bias)
+
+
+@operator("ELEMENT_WISE_SIN")
+def sin(x: Operand, *, scale_bias: ScaleBias = None, out: Tensor | None = None) -> Tensor:
+    """The sine of an angle in radians."""
+    return float_function("ELEMENT_WISE_SIN", x, ScaleBias=scale_bias)
+
+
+@operator("ELEMENT_WISE_COS")
+def cos(x: Operand, *, scale_bias: ScaleBias = None, out: Tensor | None = None) -> Tensor:
+    """The cosine of an angle in radians."""
+    return float_function("ELEMENT_WISE_COS", x, ScaleBias=scale_bias)
+
+
+@operator("ELEMENT_WISE_TAN")
+def tan(x: Operand, *, scale_bias: ScaleBias = None, out: Tensor | None = None) -> Tensor:
+    """The tangent of an angle in radians."""
+    return float_function("ELEMENT_WISE_TAN", x, ScaleBias=scale_bias)
+
+
+@operator("ELEMENT_WISE_ASIN")
+def asin(x: Operand, *, scale_bias: ScaleBias = None, out: Tensor | None = None) -> Tensor:
+    """The inverse sine."""
+    return float_function("ELEMENT_WISE_ASIN", x, ScaleBias=scale_bias)
+
+
+@operator("ELEMENT_WISE_ACOS")
+def acos(x: Operand, *, scale_bias: ScaleBias = None, out: Tensor | None = None) -> Tensor:
+    """The inverse cosine."""
+    return float_function("ELEMENT_WISE_ACOS", x, ScaleBias=scale_bias)
+
+
+@operator("ELEMENT_WISE_ATAN")
+def atan(x: Operand, *, scale_bias: ScaleBias = None, out: Tensor | None = None) -> Tensor:
+    """The inverse tangent."""
+    return float_function("ELEMENT_WISE_ATAN", x, ScaleBias=scale_bias)
+
+
+@operator("ELEMENT_WISE_SINH")
+def sinh(x: Operand, *, scale_bias: ScaleBias = None, out: Tensor | None = None) -> Tensor:
+    """The hyperbolic sine."""
+    return float_function("ELEMENT_WISE_SINH", x, ScaleBias=scale_bias)
+
+
+@operator("ELEMENT_WISE_COSH")
+def cosh(x: Operand, *, scale_bias: ScaleBias = None, out: Tensor | None = None) -> Tensor:
+    """The hyperbolic cosine."""
+    return float_function("ELEMENT_WISE_COSH", x, ScaleBias=scale_bias)
+
+
+@operator("ELEMENT_WISE_TANH")
+def tanh(x: Operand, *, scale_bias: ScaleBias = None, out: Tensor | None = None) -> Tensor:
+    """The hyperbolic tangent."""
+    return float_function("ELEMENT_WISE_TANH", x, ScaleBias=scale_bias)
+
+
+@operator("ELEMENT_WISE_ASINH")
+def asinh(x: Operand, *, scale_bias: ScaleBias = None, out: Tensor | None = None) -> Tensor:
+    """The inverse hyperbolic sine."""
+    return float_function("ELEMENT_WISE_ASINH", x, ScaleBias=scale_bias)
+
+
+@operator("ELEMENT_WISE_ACOSH")
+def acosh(x: Operand, *, scale_bias: ScaleBias = None, out: Tensor | None = None) -> Tensor:
+    """The inverse hyperbolic cosine."""
+    return float_function("ELEMENT_WISE_ACOSH", x, ScaleBias=scale_bias)
+
+
+@operator("ELEMENT_WISE_ATANH")
+def atanh(x: Operand, *, scale_bias: ScaleBias = None, out: Tensor | None = None) -> Tensor:
+    """The inverse hyperbolic tangent."""
+    return float_function("ELEMENT_WISE_ATANH", x, ScaleBias=scale_bias)
+
+
+@operator("ELEMENT_WISE_RECIP")
+def reciprocal(x: Operand, *, scale_bias: ScaleBias = None, out: Tensor | None = None) -> Tensor:
+    """1 / x, for floats."""
+    return unary("ELEMENT_WISE_RECIP", operand(x, "x", FLOATS), ScaleBias=scale_bias)
+
+
+@operator("ELEMENT_WISE_ABS")
+def abs(x: Operand, *, scale_bias: ScaleBias = None, out: Tensor | None = None) -> Tensor:
+    """The absolute value."""
+    x = operand(x, "x", (*NUMBERS, BOOL))
+    return unary("ELEMENT_WISE_ABS" if x.dtype in FLOATS + SIGNED else "ELEMENT_WISE_IDENTITY", x, ScaleBias=scale_bias)
+
+
+@operator("ELEMENT_WISE_NEGATE")
+def negative(x: Operand, *, out: Tensor | None = None) -> Tensor:
+    """-x. Unsigned integers wrap around."""
+    x = operand(x, "x", NUMBERS)
+    if x.dtype in UNSIGNED:
+        return binary("ELEMENT_WISE_SUBTRACT", constant(0, x.dtype), x)
+    return unary("ELEMENT_WISE_NEGATE", x)
+
+
+@operator("ELEMENT_WISE_SIGN")
+def sign(x: Operand, *, out: Tensor | None = None) -> Tensor:
+    """-1, 0 or 1, as x is negative, zero or positive."""
+    return unary("ELEMENT_WISE_SIGN", operand(x, "x", NUMBERS))
+
+
+@operator("ELEMENT_WISE_CEIL")
+def ceil(x: Operand, *, scale_bias: ScaleBias = None, out: Tensor | None = None) -> Tensor:
+    """The nearest whole number not below x."""
+    return _whole("ELEMENT_WISE_CEIL", x, ScaleBias=scale_bias)
+
+
+@operator("ELEMENT_WISE_FLOOR")
+def floor(x: Operand, *, scale_bias: ScaleBias = None, out: Tensor | None = None) -> Tensor:
+    """The nearest whole number not above x."""
+    return _whole("ELEMENT_WISE_FLOOR", x, ScaleBias=scale_bias)
+
+
+@operator("ELEMENT_WISE_ROUND")
+def round(
+    x: Operand, *, rounding_mode: RoundingMode | str = "halves_to_nearest_even", out: Tensor | None = None
+) -> Tensor:
+    """The nearest whole number.
+
+    Halves go to the even one, or away from zero with "toward_infinity". "toward_zero" drops any fraction.
+    """
+    return _whole("ELEMENT_WISE_ROUND", x, RoundingMode=option(rounding_mode, "DML_ROUNDING_MODE", "rounding_mode"))
+
+
+def _whole(name: str, x: Operand, /, **attributes: Any) -> Tensor:
+    x = operand(x, "x", NUMBERS)
+    if x.dtype in INTEGERS:
+        return unary("ELEMENT_WISE_IDENTITY", x, ScaleBias=attributes.get("ScaleBias"))
+    return unary(name, x, **attributes)

@@ -83,8 +83,22 @@ from pydxml.operators.rules._comparison import (
 )
 from pydxml.operators.rules._conversion import cast, identity
 from pydxml.operators.rules._creation import fill_value_constant
+from pydxml.operators.rules._integer_matrix import (
+    matrix_multiply_integer,
+    matrix_multiply_integer_to_float,
+    quantized_linear_matrix_multiply,
+)
 from pydxml.operators.rules._limits import clip, maximum, minimum
 from pydxml.operators.rules._matrix import gemm, matmul
+from pydxml.operators.rules._quantization import (
+    dequantize,
+    dequantize_linear,
+    dynamic_quantize_linear,
+    quantize,
+    quantize_linear,
+    quantized_linear_add,
+)
+from pydxml.operators.rules._recurrent import gru, lstm, rnn
 from pydxml.operators.rules._reduction import reduce
 from pydxml.operators.rules._slicing import flip
 from pydxml.operators.rules._unary import (
@@ -150,9 +164,12 @@ __all__ = [
     "clip",
     "cos",
     "cosh",
+    "dequantize",
+    "dequantize_linear",
     "difference_square",
     "dispatch",
     "divide",
+    "dynamic_quantize_linear",
     "element_wise_mean",
     "elu",
     "equal",
@@ -167,6 +184,7 @@ __all__ = [
     "gemm",
     "greater",
     "greater_equal",
+    "gru",
     "hard_sigmoid",
     "hard_swish",
     "hardmax",
@@ -184,7 +202,10 @@ __all__ = [
     "logical_not",
     "logical_or",
     "logical_xor",
+    "lstm",
     "matmul",
+    "matrix_multiply_integer",
+    "matrix_multiply_integer_to_float",
     "maximum",
     "minimum",
     "multiply",
@@ -193,12 +214,17 @@ __all__ = [
     "parameterized_relu",
     "parametric_softplus",
     "power",
+    "quantize",
+    "quantize_linear",
+    "quantized_linear_add",
+    "quantized_linear_matrix_multiply",
     "reciprocal",
     "reduce",
     "relu",
     "relu_grad",
     "remainder",
     "right_shift",
+    "rnn",
     "round",
     "scaled_elu",
     "scaled_tanh",

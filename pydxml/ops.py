@@ -57,6 +57,12 @@ from pydxml.operators.rules._arithmetic import (
     subtract,
     truncate_divide,
 )
+from pydxml.operators.rules._batch_normalization import (
+    batch_normalization,
+    batch_normalization_grad,
+    batch_normalization_training,
+    batch_normalization_training_grad,
+)
 from pydxml.operators.rules._bits import (
     bitwise_and,
     bitwise_count,
@@ -90,6 +96,13 @@ from pydxml.operators.rules._integer_matrix import (
 )
 from pydxml.operators.rules._limits import clip, maximum, minimum
 from pydxml.operators.rules._matrix import gemm, matmul
+from pydxml.operators.rules._normalization import (
+    local_response_normalization,
+    local_response_normalization_grad,
+    lp_normalization,
+    mean_variance_normalization,
+)
+from pydxml.operators.rules._optimizer import adam_optimizer
 from pydxml.operators.rules._quantization import (
     dequantize,
     dequantize_linear,
@@ -147,12 +160,17 @@ __all__ = [
     "acosh",
     "activation_identity",
     "activation_tanh",
+    "adam_optimizer",
     "add",
     "asin",
     "asinh",
     "atan",
     "atan2",
     "atanh",
+    "batch_normalization",
+    "batch_normalization_grad",
+    "batch_normalization_training",
+    "batch_normalization_training_grad",
     "bitwise_and",
     "bitwise_count",
     "bitwise_not",
@@ -196,17 +214,21 @@ __all__ = [
     "less",
     "less_equal",
     "linear",
+    "local_response_normalization",
+    "local_response_normalization_grad",
     "log",
     "log_softmax",
     "logical_and",
     "logical_not",
     "logical_or",
     "logical_xor",
+    "lp_normalization",
     "lstm",
     "matmul",
     "matrix_multiply_integer",
     "matrix_multiply_integer_to_float",
     "maximum",
+    "mean_variance_normalization",
     "minimum",
     "multiply",
     "negative",

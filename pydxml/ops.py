@@ -57,6 +57,7 @@ from pydxml.operators.rules._arithmetic import (
     subtract,
     truncate_divide,
 )
+from pydxml.operators.rules._arrangement import depth_to_space, join, padding, space_to_depth, split, tile
 from pydxml.operators.rules._batch_normalization import (
     batch_normalization,
     batch_normalization_grad,
@@ -88,7 +89,16 @@ from pydxml.operators.rules._comparison import (
     where,
 )
 from pydxml.operators.rules._conversion import cast, identity
-from pydxml.operators.rules._creation import fill_value_constant
+from pydxml.operators.rules._creation import diagonal_matrix, fill_value_constant, fill_value_sequence, random_generator
+from pydxml.operators.rules._indexing import (
+    gather,
+    gather_elements,
+    gather_nd,
+    nonzero_coordinates,
+    one_hot,
+    scatter_elements,
+    scatter_nd,
+)
 from pydxml.operators.rules._integer_matrix import (
     matrix_multiply_integer,
     matrix_multiply_integer_to_float,
@@ -112,8 +122,8 @@ from pydxml.operators.rules._quantization import (
     quantized_linear_add,
 )
 from pydxml.operators.rules._recurrent import gru, lstm, rnn
-from pydxml.operators.rules._reduction import reduce
-from pydxml.operators.rules._slicing import flip
+from pydxml.operators.rules._reduction import argmax, argmin, cumulative_product, cumulative_summation, reduce, top_k
+from pydxml.operators.rules._slicing import flip, reverse_subsequences, slice, slice_grad
 from pydxml.operators.rules._unary import (
     abs,
     acos,
@@ -162,6 +172,8 @@ __all__ = [
     "activation_tanh",
     "adam_optimizer",
     "add",
+    "argmax",
+    "argmin",
     "asin",
     "asinh",
     "atan",
@@ -182,8 +194,12 @@ __all__ = [
     "clip",
     "cos",
     "cosh",
+    "cumulative_product",
+    "cumulative_summation",
+    "depth_to_space",
     "dequantize",
     "dequantize_linear",
+    "diagonal_matrix",
     "difference_square",
     "dispatch",
     "divide",
@@ -194,10 +210,14 @@ __all__ = [
     "erf",
     "exp",
     "fill_value_constant",
+    "fill_value_sequence",
     "flip",
     "floor",
     "floor_divide",
     "fmod",
+    "gather",
+    "gather_elements",
+    "gather_nd",
     "gelu",
     "gemm",
     "greater",
@@ -209,6 +229,7 @@ __all__ = [
     "identity",
     "isinf",
     "isnan",
+    "join",
     "leaky_relu",
     "left_shift",
     "less",
@@ -232,7 +253,10 @@ __all__ = [
     "minimum",
     "multiply",
     "negative",
+    "nonzero_coordinates",
     "not_equal",
+    "one_hot",
+    "padding",
     "parameterized_relu",
     "parametric_softplus",
     "power",
@@ -240,30 +264,40 @@ __all__ = [
     "quantize_linear",
     "quantized_linear_add",
     "quantized_linear_matrix_multiply",
+    "random_generator",
     "reciprocal",
     "reduce",
     "relu",
     "relu_grad",
     "remainder",
+    "reverse_subsequences",
     "right_shift",
     "rnn",
     "round",
     "scaled_elu",
     "scaled_tanh",
+    "scatter_elements",
+    "scatter_nd",
     "shrink",
     "sigmoid",
     "sign",
     "sin",
     "sinh",
+    "slice",
+    "slice_grad",
     "softmax",
     "softplus",
     "softsign",
+    "space_to_depth",
+    "split",
     "sqrt",
     "subtract",
     "swish",
     "tan",
     "tanh",
     "thresholded_relu",
+    "tile",
+    "top_k",
     "truncate_divide",
     "where",
 ]

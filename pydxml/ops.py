@@ -89,6 +89,7 @@ from pydxml.operators.rules._comparison import (
     where,
 )
 from pydxml.operators.rules._conversion import cast, identity
+from pydxml.operators.rules._convolution import convolution, convolution_integer, quantized_linear_convolution
 from pydxml.operators.rules._creation import diagonal_matrix, fill_value_constant, fill_value_sequence, random_generator
 from pydxml.operators.rules._indexing import (
     gather,
@@ -113,6 +114,15 @@ from pydxml.operators.rules._normalization import (
     mean_variance_normalization,
 )
 from pydxml.operators.rules._optimizer import adam_optimizer
+from pydxml.operators.rules._pooling import (
+    average_pooling,
+    average_pooling_grad,
+    lp_pooling,
+    max_pooling,
+    max_pooling_grad,
+    max_unpooling,
+    quantized_linear_average_pooling,
+)
 from pydxml.operators.rules._quantization import (
     dequantize,
     dequantize_linear,
@@ -179,6 +189,8 @@ __all__ = [
     "atan",
     "atan2",
     "atanh",
+    "average_pooling",
+    "average_pooling_grad",
     "batch_normalization",
     "batch_normalization_grad",
     "batch_normalization_training",
@@ -192,6 +204,8 @@ __all__ = [
     "ceil",
     "celu",
     "clip",
+    "convolution",
+    "convolution_integer",
     "cos",
     "cosh",
     "cumulative_product",
@@ -244,10 +258,14 @@ __all__ = [
     "logical_or",
     "logical_xor",
     "lp_normalization",
+    "lp_pooling",
     "lstm",
     "matmul",
     "matrix_multiply_integer",
     "matrix_multiply_integer_to_float",
+    "max_pooling",
+    "max_pooling_grad",
+    "max_unpooling",
     "maximum",
     "mean_variance_normalization",
     "minimum",
@@ -263,6 +281,8 @@ __all__ = [
     "quantize",
     "quantize_linear",
     "quantized_linear_add",
+    "quantized_linear_average_pooling",
+    "quantized_linear_convolution",
     "quantized_linear_matrix_multiply",
     "random_generator",
     "reciprocal",

@@ -58,6 +58,7 @@ from pydxml.operators.rules._arithmetic import (
     truncate_divide,
 )
 from pydxml.operators.rules._arrangement import depth_to_space, join, padding, space_to_depth, split, tile
+from pydxml.operators.rules._attention import multihead_attention
 from pydxml.operators.rules._batch_normalization import (
     batch_normalization,
     batch_normalization_grad,
@@ -269,6 +270,7 @@ __all__ = [
     "maximum",
     "mean_variance_normalization",
     "minimum",
+    "multihead_attention",
     "multiply",
     "negative",
     "nonzero_coordinates",

@@ -106,7 +106,7 @@ from pydxml.operators.rules._integer_matrix import (
     matrix_multiply_integer_to_float,
     quantized_linear_matrix_multiply,
 )
-from pydxml.operators.rules._limits import clip, maximum, minimum
+from pydxml.operators.rules._limits import clip, clip_grad, fmax, fmin, maximum, minimum, threshold
 from pydxml.operators.rules._matrix import gemm, matmul
 from pydxml.operators.rules._normalization import (
     local_response_normalization,
@@ -124,6 +124,7 @@ from pydxml.operators.rules._pooling import (
     max_unpooling,
     quantized_linear_average_pooling,
 )
+from pydxml.operators.rules._power import power
 from pydxml.operators.rules._quantization import (
     dequantize,
     dequantize_linear,
@@ -205,6 +206,7 @@ __all__ = [
     "ceil",
     "celu",
     "clip",
+    "clip_grad",
     "convolution",
     "convolution_integer",
     "cos",
@@ -229,6 +231,8 @@ __all__ = [
     "flip",
     "floor",
     "floor_divide",
+    "fmax",
+    "fmin",
     "fmod",
     "gather",
     "gather_elements",
@@ -317,6 +321,7 @@ __all__ = [
     "swish",
     "tan",
     "tanh",
+    "threshold",
     "thresholded_relu",
     "tile",
     "top_k",

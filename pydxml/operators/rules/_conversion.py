@@ -2,33 +2,90 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from pydxml.operators._eager import operator
-from pydxml.operators._operands import BOOL, NUMBERS, Operand, operand
-from pydxml.operators.rules._broadcasting import ScaleBias, binary, constant, unary, unsigned
+from pydxml.operators._operands import (
+    BOOL,
+    INTEGERS,
+    SIGNED,
+    Operand,
+    converted,
+    like,
+    operand,
+    padded,
+    types,
+)
+from pydxml.operators._trace import emit
+from pydxml.operators.rules._bits import bitwise_and, bitwise_or, left_shift, right_shift
+from pydxml.operators.rules._broadcasting import ScaleBias, binary, constant, retyped, unary, unsigned
+from pydxml.operators.rules._comparison import less, not_equal, where
+from pydxml.raw import ArgumentTypeError
 from pydxml.runtime._tensor import Tensor
-from pydxml.runtime._types import DTypeLike, as_dtype
+from pydxml.runtime._types import DType, DTypeLike, PackedType, as_dtype, bits, host_dtype
+
+_FLOAT32, _FLOAT64, _INT64, _UINT64 = types("float32 float64 int64 uint64")
 
 
 @operator("ELEMENT_WISE_IDENTITY")
 def identity(x: Operand, *, scale_bias: ScaleBias = None, out: Tensor | None = None) -> Tensor:
     """A contiguous copy of x, or x * scale + bias."""
-    return unary("ELEMENT_WISE_IDENTITY", operand(x, "x"), ScaleBias=scale_bias)
+    x = operand(x, "x")
+    if isinstance(x.dtype, PackedType) and scale_bias is None:
+        return _requantize("QUANTIZE", _requantize("DEQUANTIZE", x, _FLOAT32), x.dtype)
+    return unary("ELEMENT_WISE_IDENTITY", x, ScaleBias=scale_bias)
 
 
 @operator("CAST")
 def cast(x: Operand, dtype: DTypeLike, *, out: Tensor | None = None) -> Tensor:
     """x converted to another type.
 
-    Floats are cut toward zero to make integers; as in NumPy, the result is undefined for those that do not fit.
+    As in NumPy, integers wrap around, and floats are cut toward zero to make integers, with an undefined result if they
+    do not fit. Unlike NumPy, a device may round toward zero to make float16, and then stops at 65504.
     """
     x, target = operand(x, "x"), as_dtype(dtype)
     if target == x.dtype:
         return identity(x)
-    return _nonzero(x) if target == BOOL else unary("CAST", x, target)
+    if isinstance(target, PackedType):
+        raise ArgumentTypeError(f"dtype is {target}, which only quantize and device.tensor can make")
+    if isinstance(x.dtype, PackedType):
+        return converted(_requantize("DEQUANTIZE", x, _FLOAT32), target)
+    if target == BOOL:
+        # DirectML cannot compare float64, so it is tested by all its bits but the sign.
+        return not_equal(bitwise_and(unsigned(x), 2**63 - 1) if x.dtype == _FLOAT64 else x, 0)
+    if target in INTEGERS and x.dtype in (*INTEGERS, BOOL):
+        return retyped(_resize(x, bits(target)), target)
+    if target in (_INT64, _UINT64) and x.dtype in (_FLOAT32, _FLOAT64):
+        return retyped(_whole_part(x), target)
+    return unary("CAST", x, target)
 
 
-def _nonzero(x: Tensor) -> Tensor:
-    if x.dtype not in NUMBERS:  # DirectML cannot compare float64, so look at all its bits but the sign
-        x = unsigned(x)
-        x = binary("ELEMENT_WISE_BIT_AND", x, constant(2**63 - 1, x.dtype))
-    return unary("ELEMENT_WISE_LOGICAL_NOT", binary("ELEMENT_WISE_LOGICAL_EQUALS", x, constant(0, x.dtype), BOOL))
+def _resize(x: Tensor, width: int) -> Tensor:
+    """CAST saturates where NumPy wraps, so it is given only values that fit."""
+    if width == bits(x.dtype):
+        return identity(x)
+    if width < bits(x.dtype):
+        x = bitwise_and(unsigned(x), 2**width - 1)
+    return unary("CAST", x, as_dtype(f"int{width}" if x.dtype in SIGNED else f"uint{width}"))
+
+
+def _whole_part(x: Tensor) -> Tensor:
+    """Floats as 64-bit integers, taken from their bits: CAST is right only up to 32 bits."""
+    info = np.finfo(host_dtype(x.dtype))
+    word = converted(unsigned(x), _UINT64)
+    exponent = bitwise_and(right_shift(word, info.nmant), 2**info.nexp - 1)
+    digits = bitwise_or(left_shift(word, 63 - info.nmant), 2**63)
+    size = right_shift(digits, binary("ELEMENT_WISE_SUBTRACT", constant(info.maxexp + 62, _UINT64), exponent))
+    return where(less(word, 2 ** (info.bits - 1)), size, binary("ELEMENT_WISE_SUBTRACT", constant(0, _UINT64), size))
+
+
+def _requantize(name: str, x: Tensor, dtype: DType) -> Tensor:
+    """The same values into or out of a 4-bit type, which no other operators take."""
+    wide = padded(x)
+    return emit(
+        name,
+        InputTensor=wide,
+        QuantizationType="scale",
+        QuantizationTensors=[padded(constant(1, _FLOAT32), wide.ndim)],
+        OutputTensor=like(wide, dtype),
+    ).reshape(x.shape)

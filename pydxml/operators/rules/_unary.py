@@ -11,7 +11,6 @@ from pydxml.operators._operands import (
     INTEGERS,
     NUMBERS,
     SIGNED,
-    UNSIGNED,
     Operand,
     operand,
 )
@@ -130,16 +129,18 @@ def reciprocal(x: Operand, *, scale_bias: ScaleBias = None, out: Tensor | None =
 
 @operator("ELEMENT_WISE_ABS")
 def abs(x: Operand, *, scale_bias: ScaleBias = None, out: Tensor | None = None) -> Tensor:
-    """The absolute value."""
+    """The absolute value. As in NumPy, the lowest value of a signed type stays as it is."""
     x = operand(x, "x", (*NUMBERS, BOOL))
-    return unary("ELEMENT_WISE_ABS" if x.dtype in FLOATS + SIGNED else "ELEMENT_WISE_IDENTITY", x, ScaleBias=scale_bias)
+    if x.dtype in SIGNED and scale_bias is None:
+        return magnitude(x)
+    return unary("ELEMENT_WISE_ABS" if x.dtype in FLOATS else "ELEMENT_WISE_IDENTITY", x, ScaleBias=scale_bias)
 
 
 @operator("ELEMENT_WISE_NEGATE")
 def negative(x: Operand, *, out: Tensor | None = None) -> Tensor:
-    """-x. Unsigned integers wrap around."""
+    """-x. Integers wrap around."""
     x = operand(x, "x", NUMBERS)
-    if x.dtype in UNSIGNED:
+    if x.dtype in INTEGERS:  # NEGATE has no unsigned types, and saturates the narrow ones
         return binary("ELEMENT_WISE_SUBTRACT", constant(0, x.dtype), x)
     return unary("ELEMENT_WISE_NEGATE", x)
 

@@ -92,6 +92,7 @@ from pydxml.operators.rules._comparison import (
 from pydxml.operators.rules._conversion import cast, identity
 from pydxml.operators.rules._convolution import convolution, convolution_integer, quantized_linear_convolution
 from pydxml.operators.rules._creation import diagonal_matrix, fill_value_constant, fill_value_sequence, random_generator
+from pydxml.operators.rules._folding import fold, unfold
 from pydxml.operators.rules._indexing import (
     gather,
     gather_elements,
@@ -135,6 +136,8 @@ from pydxml.operators.rules._quantization import (
 )
 from pydxml.operators.rules._recurrent import gru, lstm, rnn
 from pydxml.operators.rules._reduction import argmax, argmin, cumulative_product, cumulative_summation, reduce, top_k
+from pydxml.operators.rules._regions import roi_align, roi_align_grad, roi_pooling
+from pydxml.operators.rules._resampling import resample, resample_grad, upsample_2d, value_scale_2d
 from pydxml.operators.rules._slicing import flip, reverse_subsequences, slice, slice_grad
 from pydxml.operators.rules._unary import (
     abs,
@@ -234,6 +237,7 @@ __all__ = [
     "fmax",
     "fmin",
     "fmod",
+    "fold",
     "gather",
     "gather_elements",
     "gather_nd",
@@ -296,9 +300,14 @@ __all__ = [
     "relu",
     "relu_grad",
     "remainder",
+    "resample",
+    "resample_grad",
     "reverse_subsequences",
     "right_shift",
     "rnn",
+    "roi_align",
+    "roi_align_grad",
+    "roi_pooling",
     "round",
     "scaled_elu",
     "scaled_tanh",
@@ -326,5 +335,8 @@ __all__ = [
     "tile",
     "top_k",
     "truncate_divide",
+    "unfold",
+    "upsample_2d",
+    "value_scale_2d",
     "where",
 ]

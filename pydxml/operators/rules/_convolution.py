@@ -124,11 +124,11 @@ def convolution_integer(
 def quantized_linear_convolution(
     x: Operand,
     filter: Operand,
-    bias: Operand | None = None,
-    *,
     x_scale: Operand,
     filter_scale: Operand,
     output_scale: Operand,
+    bias: Operand | None = None,
+    *,
     x_zero_point: Operand | None = None,
     filter_zero_point: Operand | None = None,
     output_zero_point: Operand | None = None,

@@ -150,7 +150,7 @@ def max_unpooling(x: Operand, indices: Operand, shape: Integers, *, out: Tensor 
 
 @operator("AVERAGE_POOLING_GRAD")
 def average_pooling_grad(
-    gradient: Operand,
+    input_gradient: Operand,
     shape: Integers,
     window_size: Integers,
     *,
@@ -161,14 +161,14 @@ def average_pooling_grad(
     out: Tensor | None = None,
 ) -> Tensor:
     """The gradient for the input of `average_pooling`, which had that shape, from the gradient for its result."""
-    gradient = operand(gradient, "gradient", FLOATS, _RANKS)
-    sizes = _unpooled(shape, gradient, "gradient")
+    input_gradient = operand(input_gradient, "input_gradient", FLOATS, _RANKS)
+    sizes = _unpooled(shape, input_gradient, "input_gradient")
     window, pooled = _pooled(sizes, "shape", window_size, strides, 1, start_padding, end_padding)
-    check_shape(gradient, pooled, "gradient", f"which pooling makes of {sizes}")
+    check_shape(input_gradient, pooled, "input_gradient", f"which pooling makes of {sizes}")
     return emit(
         "AVERAGE_POOLING_GRAD",
-        InputGradientTensor=planar(gradient),
-        OutputGradientTensor=planar_output(gradient.dtype, sizes),
+        InputGradientTensor=planar(input_gradient),
+        OutputGradientTensor=planar_output(input_gradient.dtype, sizes),
         IncludePadding=flag(include_padding, "include_padding"),
         **window.fields("WindowSize", dilations=False),
     ).reshape(sizes)
@@ -177,7 +177,7 @@ def average_pooling_grad(
 @operator("MAX_POOLING_GRAD")
 def max_pooling_grad(
     x: Operand,
-    gradient: Operand,
+    input_gradient: Operand,
     window_size: Integers,
     *,
     strides: Integers = 1,
@@ -188,13 +188,13 @@ def max_pooling_grad(
 ) -> Tensor:
     """The gradient for the input x of `max_pooling`, from the gradient for its result. A tie goes to the first."""
     x = operand(x, "x", FLOATS, _RANKS)
-    gradient = operand(gradient, "gradient", (x.dtype,))
+    input_gradient = operand(input_gradient, "input_gradient", (x.dtype,))
     window, pooled = _pooled(x.shape, "x", window_size, strides, dilations, start_padding, end_padding)
-    check_shape(gradient, pooled, "gradient", f"which pooling makes of x {x.shape}")
+    check_shape(input_gradient, pooled, "input_gradient", f"which pooling makes of x {x.shape}")
     return emit(
         "MAX_POOLING_GRAD",
         InputTensor=planar(x),
-        InputGradientTensor=planar(gradient),
+        InputGradientTensor=planar(input_gradient),
         OutputGradientTensor=planar_output(x.dtype, x.shape),
         **window.fields("WindowSize"),
     ).reshape(x.shape)
@@ -203,10 +203,10 @@ def max_pooling_grad(
 @operator("QUANTIZED_LINEAR_AVERAGE_POOLING")
 def quantized_linear_average_pooling(
     x: Operand,
-    window_size: Integers,
-    *,
     x_scale: Operand,
     output_scale: Operand,
+    window_size: Integers,
+    *,
     x_zero_point: Operand | None = None,
     output_zero_point: Operand | None = None,
     dtype: DTypeLike | None = None,

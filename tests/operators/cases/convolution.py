@@ -46,7 +46,7 @@ def quantized():
         ops.quantized_linear_convolution,
         x,
         filter,
-        bias,
+        bias=bias,
         x_scale=0.3,
         x_zero_point=120,
         filter_scale=scales,

@@ -95,7 +95,7 @@ def quantized_average():
     return Call(
         ops.quantized_linear_average_pooling,
         x,
-        SIZE,
+        window_size=SIZE,
         x_scale=scales,
         x_zero_point=120,
         output_scale=0.3,

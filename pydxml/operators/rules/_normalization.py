@@ -40,6 +40,8 @@ def mean_variance_normalization(
     if not chosen:
         raise ArgumentError(f"axes is {axes!r}, but it must name at least one axis of x {x.shape}")
     use_mean, use_variance = flag(use_mean, "use_mean"), flag(use_variance, "use_variance")
+    if use_mean and all(wide.shape[axis] == 1 for axis in chosen):
+        wide = wide - wide  # a lone element is its own mean; left to DirectML, a negative one can come out as NaN
 
     def parameter(value: Operand | None, name: str, neutral: int) -> Tensor:
         tensor = operand(neutral if value is None else value, name, (x.dtype,))
@@ -117,8 +119,13 @@ def local_response_normalization_grad(
     bias: float = 1.0,
     out: Tensor | None = None,
 ) -> Tensor:
-    """The gradient of `local_response_normalization` for x, from that of its result."""
+    """The gradient of `local_response_normalization` for x, from that of its result.
+
+    `local_size` must be odd: for a lopsided window, what DirectML computes is not the gradient.
+    """
     x = operand(x, "x", FLOATS)
+    if integer(local_size, "local_size") % 2 == 0:
+        raise ArgumentError(f"local_size is {local_size}, but DirectML's gradient is right only for odd sizes")
     images = _images(x, cross_channel)
     return emit(
         "LOCAL_RESPONSE_NORMALIZATION_GRAD",

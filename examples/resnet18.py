@@ -1,0 +1,84 @@
+"""Classify an image with ResNet-18, compiled into one DirectML graph.
+
+pip install huggingface_hub pillow safetensors
+python examples/resnet18.py photo.jpg
+"""
+
+import argparse
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+import numpy.typing as npt
+from huggingface_hub import hf_hub_download
+from PIL import Image, ImageOps
+from safetensors.numpy import load_file
+
+import pydxml as dx
+from pydxml import ops
+
+Array = npt.NDArray[np.float32]
+
+REPOSITORY = "timm/resnet18.a1_in1k"  # by Ross Wightman, under the Apache License 2.0
+MEAN, DEVIATION = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
+
+
+def resnet18(x: dx.Tensor, weights: Mapping[str, Array]) -> dx.Tensor:
+    """The logits of a batch of images."""
+
+    def layer(x: dx.Tensor, convolution: str, normalization: str, stride: int = 1) -> dx.Tensor:
+        filters = weights[f"{convolution}.weight"]
+        padding = filters.shape[-1] // 2
+        x = ops.convolution(x, filters, strides=stride, start_padding=padding, end_padding=padding)
+        parts = ("running_mean", "running_var", "weight", "bias")
+        return ops.batch_normalization(x, *(weights[f"{normalization}.{part}"] for part in parts))
+
+    def block(x: dx.Tensor, name: str, stride: int) -> dx.Tensor:
+        y = ops.relu(layer(x, f"{name}.conv1", f"{name}.bn1", stride))
+        y = layer(y, f"{name}.conv2", f"{name}.bn2")
+        shortcut = x if stride == 1 else layer(x, f"{name}.downsample.0", f"{name}.downsample.1", stride)
+        return ops.relu(y + shortcut)
+
+    x = ops.relu(layer(x, "conv1", "bn1", stride=2))
+    x = ops.max_pooling(x, 3, strides=2, start_padding=1, end_padding=1)
+    for stage in 1, 2, 3, 4:
+        x = block(x, f"layer{stage}.0", stride=1 if stage == 1 else 2)
+        x = block(x, f"layer{stage}.1", stride=1)
+    return ops.reduce(x, "average", axes=(2, 3)) @ weights["fc.weight"].T + weights["fc.bias"]
+
+
+def read_image(path: Path, size: int) -> Array:
+    """A batch of one: the middle 95% of the upright picture, scaled as the network was trained."""
+    with Image.open(path) as file:
+        image = ImageOps.exif_transpose(file)
+    if image.mode.startswith("I;16"):  # Pillow would clip these greys, not scale them
+        image = Image.fromarray(np.asarray(image) / 257)
+    image = ImageOps.fit(image.convert("RGB"), (size, size), Image.Resampling.BICUBIC, bleed=0.025)
+    pixels: Array = (np.asarray(image, np.float32) / 255 - MEAN) / DEVIATION
+    return pixels.transpose(2, 0, 1)[np.newaxis]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Print the five likeliest ImageNet classes of an image.")
+    parser.add_argument("image", type=Path)
+    parser.add_argument("--weights", type=Path, help=f"a .safetensors file to use in place of {REPOSITORY}")
+    parser.add_argument("--size", type=int, default=224, help="the side that the image is scaled to")
+    arguments = parser.parse_args()
+    image = read_image(arguments.image, arguments.size)
+    weights = load_file(arguments.weights or hf_hub_download(REPOSITORY, "model.safetensors"))
+
+    with dx.Device() as device:
+
+        @device.compile  # the weights are captured, so DirectML copies them once and owns them
+        def classify(x: dx.Tensor) -> tuple[dx.Tensor, dx.Tensor]:
+            logits = resnet18(x, weights)[0]
+            return logits, ops.softmax(logits)
+
+        logits, probabilities = (tensor.numpy() for tensor in classify(image))
+
+    for index in np.argsort(-logits)[:5]:
+        print(f"class {index:3}  logit {logits[index]:8.4f}  probability {probabilities[index]:6.1%}")
+
+
+if __name__ == "__main__":
+    main()

@@ -52,7 +52,6 @@ from pydxml.operators.rules._arithmetic import (
     floor_divide,
     fmod,
     multiply,
-    power,
     remainder,
     subtract,
     truncate_divide,

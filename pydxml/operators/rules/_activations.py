@@ -147,7 +147,7 @@ def shrink(x: Operand, *, bias: float = 0.0, threshold: float = 0.5, out: Tensor
 
 @operator("ACTIVATION_RELU")
 def relu(x: Operand, *, out: Tensor | None = None) -> Tensor:
-    """x where it is positive, else 0."""
+    """x where it is positive, else 0, also for NaN."""
     return unary("ACTIVATION_RELU", operand(x, "x", _RECTIFIABLE))
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from pydxml.operators._activation import Activation, fused
-from pydxml.operators._description import real
 from pydxml.operators._eager import operator
 from pydxml.operators._operands import (
     BOOL,
@@ -14,15 +13,12 @@ from pydxml.operators._operands import (
     Operand,
     Types,
     common_type,
-    element_wise,
     promoted,
     types,
 )
 from pydxml.operators.rules._broadcasting import (
-    ScaleBias,
     binary,
     floating,
-    together,
     unary,
 )
 from pydxml.operators.rules._comparison import equal, not_equal, where
@@ -94,7 +90,7 @@ def floor_divide(a: Operand, b: Operand, *, out: Tensor | None = None) -> Tensor
 def remainder(a: Operand, b: Operand, *, out: Tensor | None = None) -> Tensor:
     """a % b, with the sign of b. For integers it is 0 where b is.
 
-    For floats it comes from the rounded quotient, so it is less exact than NumPy's where that is large.
+    For floats it comes from the rounded quotient, so it loses digits as that grows, and an infinite b gives NaN.
     """
     return _division("ELEMENT_WISE_MODULUS_FLOOR", *_pair(NUMBERS, a, b), b)
 
@@ -103,25 +99,14 @@ def remainder(a: Operand, b: Operand, *, out: Tensor | None = None) -> Tensor:
 def fmod(a: Operand, b: Operand, *, out: Tensor | None = None) -> Tensor:
     """The remainder of a / b, with the sign of a. For integers it is 0 where b is.
 
-    For floats it comes from the rounded quotient, so it is less exact than NumPy's where that is large.
+    For floats it comes from the rounded quotient, so it loses digits as that grows, and an infinite b gives NaN.
     """
     return _division("ELEMENT_WISE_MODULUS_TRUNCATE", *_pair(NUMBERS, a, b), b)
 
 
-@operator("ELEMENT_WISE_POW", "ELEMENT_WISE_CONSTANT_POW")
-def power(a: Operand, b: Operand, *, scale_bias: ScaleBias = None, out: Tensor | None = None) -> Tensor:
-    """a ** b."""
-    base, exponent = _pair(NUMBERS, a, b)
-    if base.dtype in FLOATS and isinstance(b, int | float):
-        return unary("ELEMENT_WISE_CONSTANT_POW", base, Exponent=real(b, "b"), ScaleBias=scale_bias)
-    base, exponent = together(a=base, b=exponent)
-    tensors = {"InputTensor": base, "ExponentTensor": exponent}
-    return element_wise("ELEMENT_WISE_POW", tensors, base.dtype, ScaleBias=scale_bias)
-
-
 @operator("ELEMENT_WISE_ATAN_YX")
 def atan2(a: Operand, b: Operand, *, out: Tensor | None = None) -> Tensor:
-    """The angle of the point with y = a and x = b, from -pi to pi."""
+    """The angle of the point with y = a and x = b, from -pi to pi. The result for NaN is undefined."""
     a, b = floating(a=a, b=b)
     return binary("ELEMENT_WISE_ATAN_YX", a, b)
 

@@ -15,6 +15,7 @@ from pydxml.operators._operands import (
 from pydxml.operators.rules._broadcasting import (
     binary,
     constant,
+    magnitude,
     retyped,
     unary,
     unsigned,
@@ -53,8 +54,7 @@ def bitwise_not(x: Operand, *, out: Tensor | None = None) -> Tensor:
 def bitwise_count(x: Operand, *, out: Tensor | None = None) -> Tensor:
     """How many bits are set in the absolute value of x, as uint8."""
     x = operand(x, "x", (*INTEGERS, BOOL))
-    magnitude = unary("ELEMENT_WISE_ABS", x) if x.dtype in SIGNED else x
-    return unary("ELEMENT_WISE_BIT_COUNT", unsigned(magnitude), as_dtype("uint8"))
+    return unary("ELEMENT_WISE_BIT_COUNT", unsigned(magnitude(x) if x.dtype in SIGNED else x), as_dtype("uint8"))
 
 
 @operator("ELEMENT_WISE_BIT_SHIFT_LEFT")

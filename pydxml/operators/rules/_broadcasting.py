@@ -68,6 +68,13 @@ def floating(**values: Any) -> list[Tensor]:
     return promoted(FLOATS, **dict(zip(values, operands, strict=True)))
 
 
+def magnitude(x: Tensor) -> Tensor:
+    """The absolute value of signed integers, with NumPy's wrap-around. ABS saturates the narrow types instead."""
+    if bits(x.dtype) >= 32:
+        return unary("ELEMENT_WISE_ABS", x)
+    return binary("ELEMENT_WISE_MAX", x, binary("ELEMENT_WISE_SUBTRACT", constant(0, x.dtype), x))
+
+
 def constant(value: float, dtype: DType) -> Tensor:
     return operand(value, "a constant", (dtype,))
 

@@ -20,6 +20,7 @@ from pydxml.operators.rules._broadcasting import (
     binary,
     constant,
     float_function,
+    magnitude,
     unary,
 )
 from pydxml.runtime._tensor import Tensor
@@ -81,7 +82,7 @@ def acos(x: Operand, *, scale_bias: ScaleBias = None, out: Tensor | None = None)
 
 @operator("ELEMENT_WISE_ATAN")
 def atan(x: Operand, *, scale_bias: ScaleBias = None, out: Tensor | None = None) -> Tensor:
-    """The inverse tangent."""
+    """The inverse tangent. The result for NaN is undefined."""
     return float_function("ELEMENT_WISE_ATAN", x, ScaleBias=scale_bias)
 
 
@@ -105,13 +106,13 @@ def tanh(x: Operand, *, scale_bias: ScaleBias = None, out: Tensor | None = None)
 
 @operator("ELEMENT_WISE_ASINH")
 def asinh(x: Operand, *, scale_bias: ScaleBias = None, out: Tensor | None = None) -> Tensor:
-    """The inverse hyperbolic sine."""
+    """The inverse hyperbolic sine. It overflows where the square of x does."""
     return float_function("ELEMENT_WISE_ASINH", x, ScaleBias=scale_bias)
 
 
 @operator("ELEMENT_WISE_ACOSH")
 def acosh(x: Operand, *, scale_bias: ScaleBias = None, out: Tensor | None = None) -> Tensor:
-    """The inverse hyperbolic cosine."""
+    """The inverse hyperbolic cosine. It overflows where the square of x does."""
     return float_function("ELEMENT_WISE_ACOSH", x, ScaleBias=scale_bias)
 
 
@@ -147,7 +148,7 @@ def negative(x: Operand, *, out: Tensor | None = None) -> Tensor:
 
 @operator("ELEMENT_WISE_SIGN")
 def sign(x: Operand, *, out: Tensor | None = None) -> Tensor:
-    """-1, 0 or 1, as x is negative, zero or positive."""
+    """-1, 0 or 1, as x is negative, zero or positive. NaN gives 0, while NumPy keeps it."""
     return unary("ELEMENT_WISE_SIGN", operand(x, "x", NUMBERS))
 
 

@@ -75,7 +75,8 @@ def scatter_elements(
 ) -> Tensor:
     """A copy of x with `updates` written at the indices along an axis, as `numpy.put_along_axis` writes them.
 
-    Of updates with the same index, any one may win. An index out of range in a tensor or array is not reported.
+    Of updates with the same index, any one may win.
+    An index out of range in a tensor or array is not reported: it may overwrite some other element of the result.
     """
     x = operand(x, "x", UNPACKED)
     axis = as_axis(axis, x.ndim)
@@ -116,7 +117,8 @@ def gather_nd(x: Operand, indices: Operand, *, batch_dimension_count: int = 0, o
 def scatter_nd(x: Operand, indices: Operand, updates: Operand, *, out: Tensor | None = None) -> Tensor:
     """A copy of x with `updates` written to the slices that `gather_nd` would read.
 
-    Of updates with the same coordinates, any one may win. One out of range in a tensor or array is not reported.
+    Of updates with the same coordinates, any one may win.
+    A coordinate out of range in a tensor or array is not reported: it may overwrite some other element of the result.
     """
     x = operand(x, "x", UNPACKED, RANKS[1:])
     addressed = _Addressed(x, indices, 0)
@@ -143,7 +145,8 @@ def one_hot(
 ) -> Tensor:
     """A new axis of size `depth` that holds `values[1]` at each index, and `values[0]` elsewhere.
 
-    An index past the depth marks nothing. The type is that of a tensor or array of values, or else float32 by default.
+    An index out of range marks nothing, but DirectML reads only its low 32 bits.
+    The type is that of a tensor or array of values, or else float32 by default.
     """
     indices, depth = index_operand(indices, "indices"), integer(depth, "depth")
     if depth < 0:
@@ -168,7 +171,7 @@ def one_hot(
 def nonzero_coordinates(x: Operand, *, out: tuple[Tensor, Tensor] | None = None) -> tuple[Tensor, Tensor]:
     """The count of elements that are not 0, and a row of coordinates for each, in C order.
 
-    There is room for all of x, and the rows past the count are undefined: `coordinates[:int(count)]` is `numpy.argwhere`.
+    There is room for all of x. Rows past the count are undefined; `coordinates[:int(count)]` is `numpy.argwhere`.
     """
     x = operand(x, "x", ORDERED, RANKS)
     if not x.size:

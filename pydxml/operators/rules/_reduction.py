@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from typing import Any
 
+import numpy as np
+
 from pydxml.operators._description import flag
 from pydxml.operators._eager import operator
 from pydxml.operators._operands import FLOATS, UNSIGNED, Operand, converted, like, operand, padded, types
@@ -12,10 +14,11 @@ from pydxml.operators._options import AxisDirection, ReduceFunction, option
 from pydxml.operators._trace import emit, emit_all
 from pydxml.operators.rules._axes import AXIS, INDEX, ORDERED, RANKS, UINT32, around, folded, replaced, widened
 from pydxml.operators.rules._creation import fill_value_constant
+from pydxml.operators.rules._limits import clip
 from pydxml.raw import ArgumentError
 from pydxml.runtime._layout import Integers, Shape, as_axes, as_axis, dense, integer
 from pydxml.runtime._tensor import Tensor
-from pydxml.runtime._types import DType
+from pydxml.runtime._types import DType, host_dtype
 
 _INT64, _UINT64 = types("int64 uint64")
 _SELECTING = ("argmax", "argmin", "max", "min")
@@ -43,6 +46,8 @@ def reduce(
     if not x.size and function not in _SELECTING:
         shape = _remaining(x.shape, as_axes(axes, x.ndim), keepdims)
         return fill_value_constant(shape, _OF_NOTHING.get(function, 0), x.dtype)
+    if function == "log_sum_exp":
+        return _log_sum_exp(x, axes, keepdims)
     return _reduced("REDUCE", x, axes, keepdims, INDEX if function.startswith("arg") else x.dtype, Function=function)
 
 
@@ -163,6 +168,14 @@ def _reduced(name: str, x: Tensor, axes: Integers | None, keepdims: bool, dtype:
         Axes=sorted(axis + wide.ndim - x.ndim for axis in chosen),
         **attributes,
     ).reshape(shape)
+
+
+def _log_sum_exp(x: Tensor, axes: Integers | None, keepdims: bool) -> Tensor:
+    """DirectML takes exp of each element as it is, which overflows from 89, so the largest is taken out first."""
+    largest = float(np.finfo(host_dtype(x.dtype)).max)
+    shift = clip(reduce(x, "max", axes, keepdims=True), -largest, largest)
+    rest = _reduced("REDUCE", x - shift, axes, keepdims, x.dtype, Function="log_sum_exp")
+    return rest + shift.reshape(rest.shape)
 
 
 def _position(name: str, x: Operand, axes: Integers | None, keepdims: bool, direction: str) -> Tensor:

@@ -6,12 +6,14 @@ from pydxml.operators._eager import operator
 from pydxml.operators._operands import Operand, broadcast, converted, like, operand, padded
 from pydxml.operators._trace import emit
 from pydxml.operators.rules._axes import AXIS, RANKS, UINT32, UNPACKED, folded, per_axis, replaced, widened
+from pydxml.operators.rules._conversion import _requantize
 from pydxml.operators.rules._creation import fill_value_constant
 from pydxml.operators.rules._indexing import index_operand
+from pydxml.operators.rules._limits import clip
 from pydxml.raw import ArgumentError
 from pydxml.runtime._layout import Integers, Shape, as_axes, as_axis, as_shape, dense
 from pydxml.runtime._tensor import Tensor
-from pydxml.runtime._types import PackedType, host_dtype
+from pydxml.runtime._types import PackedType
 
 
 class _Window:
@@ -87,7 +89,7 @@ def flip(x: Operand, axes: Integers | None = None, *, out: Tensor | None = None)
     """The elements in reverse order along `axes`, or along all of them."""
     x = operand(x, "x", ranks=RANKS)
     if isinstance(x.dtype, PackedType):
-        return flip(x.astype(host_dtype(x.dtype)), axes).astype(x.dtype)
+        return _requantize("QUANTIZE", flip(x.astype("float32"), axes), x.dtype)
     chosen = as_axes(axes, x.ndim)
     return slice(x, 0, x.shape, [-1 if axis in chosen else 1 for axis in range(x.ndim)])
 
@@ -100,7 +102,8 @@ def reverse_subsequences(x: Operand, sequence_lengths: Operand, axis: int, *, ou
     """
     x = operand(x, "x", UNPACKED)
     axis = as_axis(axis, x.ndim)
-    lengths = converted(index_operand(sequence_lengths, "sequence_lengths", 0, 2**32), UINT32)
+    lengths = index_operand(sequence_lengths, "sequence_lengths", 0)
+    lengths = converted(clip(lengths, 0, x.shape[axis]), UINT32)  # DirectML repeats an element for a longer one
     lengths = broadcast(lengths, replaced(x.shape, axis), "sequence_lengths").reshape(replaced(x.shape, axis, 1))
     wide = folded(x, axis)
     return emit(

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, cast
 
 from pydxml.operators._arguments import freeze, substitute
-from pydxml.operators._graph import compile_graph, needed_nodes
+from pydxml.operators._graph import compile_graph, needed_nodes, ownable
 from pydxml.operators._trace import ACTIVE, Trace, mixed_devices
 from pydxml.raw import ArgumentTypeError
 from pydxml.runtime._cache import Cache
@@ -26,6 +26,8 @@ class _Result(NamedTuple):
 
 
 class Graph:
+    """Made and run under the queue's lock."""
+
     def __init__(self, device: Device, function: Callable[..., Any], args: Any, kwargs: Any) -> None:
         trace = Trace(device)
         args, kwargs = substitute((args, kwargs), trace.argument)
@@ -53,22 +55,19 @@ class Graph:
         used = {value for node in nodes for value in node.inputs}
         self._arguments = [value for value in range(trace.arguments) if value in used]
         weights = {value: storage for value, storage in trace.constants.items() if value in used}
-        with device._queue.lock:
-            device._queue.check_open()
-            self._kernel = (
-                compile_graph(device, nodes, [*self._arguments, *weights], outputs, weights) if nodes else None
-            )
-        self._unbound = [None] * len(weights)
+        owned = ownable(nodes, weights)
+        self._kernel = compile_graph(device, nodes, [*self._arguments, *weights], outputs, owned) if nodes else None
+        # The others are copied too, so that no weight follows later changes.
+        self._weights = [None if value in owned else device._transfers.duplicate(weights[value]) for value in weights]
 
     def run(self, device: Device, tensors: list[Tensor]) -> Any:
-        """The caller holds the queue's lock."""
         storages = [device._pool.allocate(result.nbytes) for result in self._results]
         if self._kernel:
             inputs = [tensors[value]._readable() for value in self._arguments]
             outputs = [
                 each for each, result in zip(storages, self._results, strict=True) if result.position is not None
             ]
-            self._kernel.dispatch([*inputs, *self._unbound], outputs)
+            self._kernel.dispatch([*inputs, *self._weights], outputs)
         made = (
             Tensor._make(device, each, result.layout, 0) for each, result in zip(storages, self._results, strict=True)
         )

@@ -108,7 +108,7 @@ def build(description: Description) -> directml.DML_OPERATOR_DESC:
     struct = getattr(directml, operator.desc)()
     for field in operator.fields:
         value = description.values[field.name]
-        if value is not None and value != ():
+        if value is not None and (not field.count or value):
             native = [_native(field.type, each) for each in value] if field.count else _native(field.type, value)
             setattr(struct, field.name, native)
     return directml.DML_OPERATOR_DESC(operator.type, struct)
@@ -160,7 +160,7 @@ def _checked(kind: str, value: Any, name: str, scalar_type: DType | None) -> Any
             raise ArgumentTypeError(f"{name} must be a pair {form}, not {value!r}")
         return tuple(_checked(member, each, name, None) for each in value)
     match kind:
-        case "FLOAT":
+        case "FLOAT" | "float":
             return real(value, name)
         case "BOOL":
             return flag(value, name)

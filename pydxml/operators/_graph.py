@@ -14,6 +14,9 @@ from pydxml.runtime._device import Device
 from pydxml.runtime._kernel import Kernel
 from pydxml.runtime._pool import Storage
 
+# Their reference pages forbid DML_TENSOR_FLAG_OWNED_BY_DML.
+_CANNOT_OWN = {"RNN", "LSTM", "GRU"}
+
 
 def needed_nodes(nodes: Sequence[Node], outputs: Sequence[int]) -> list[Node]:
     """The nodes that the outputs depend on, in their order."""
@@ -24,6 +27,12 @@ def needed_nodes(nodes: Sequence[Node], outputs: Sequence[int]) -> list[Node]:
             wanted.update(node.inputs)
             kept.append(node)
     return kept[::-1]
+
+
+def ownable(nodes: Sequence[Node], weights: Mapping[int, Storage]) -> dict[int, Storage]:
+    """The weights that DirectML can keep."""
+    bound = {value for node in nodes if node.description.operator in _CANNOT_OWN for value in node.inputs}
+    return {value: storage for value, storage in weights.items() if value not in bound}
 
 
 def compile_graph(

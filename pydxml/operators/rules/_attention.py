@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Any
+import math
+from typing import Any, Literal, overload
 
 from pydxml.operators._description import flag, real
 from pydxml.operators._eager import operator
 from pydxml.operators._operands import BOOL, FLOATS, INTEGERS, Operand, broadcast, converted, operand
 from pydxml.operators._options import MultiheadAttentionMaskType, option
 from pydxml.operators._trace import emit_all
+from pydxml.operators.rules._arithmetic import add
+from pydxml.operators.rules._comparison import where
 from pydxml.raw import ArgumentError
 from pydxml.runtime._layout import Shape, dense, integer
 from pydxml.runtime._tensor import Tensor
@@ -17,6 +20,50 @@ from pydxml.runtime._types import as_dtype
 _ROLES = ("query", "key", "value")
 
 
+@overload
+def multihead_attention(
+    query: Operand | None = ...,
+    key: Operand | None = ...,
+    value: Operand | None = ...,
+    *,
+    head_count: int,
+    key_value_head_count: int | None = ...,
+    stacked_query_key: Operand | None = ...,
+    stacked_key_value: Operand | None = ...,
+    stacked_query_key_value: Operand | None = ...,
+    bias: Operand | None = ...,
+    mask: Operand | None = ...,
+    mask_type: MultiheadAttentionMaskType | str = ...,
+    relative_position_bias: Operand | None = ...,
+    past_key: Operand | None = ...,
+    past_value: Operand | None = ...,
+    scale: float | None = ...,
+    mask_filter_value: float = ...,
+    return_present: Literal[False] = ...,
+    out: Tensor | None = ...,
+) -> Tensor: ...
+@overload
+def multihead_attention(
+    query: Operand | None = ...,
+    key: Operand | None = ...,
+    value: Operand | None = ...,
+    *,
+    head_count: int,
+    key_value_head_count: int | None = ...,
+    stacked_query_key: Operand | None = ...,
+    stacked_key_value: Operand | None = ...,
+    stacked_query_key_value: Operand | None = ...,
+    bias: Operand | None = ...,
+    mask: Operand | None = ...,
+    mask_type: MultiheadAttentionMaskType | str = ...,
+    relative_position_bias: Operand | None = ...,
+    past_key: Operand | None = ...,
+    past_value: Operand | None = ...,
+    scale: float | None = ...,
+    mask_filter_value: float = ...,
+    return_present: Literal[True],
+    out: tuple[Tensor, Tensor, Tensor] | None = ...,
+) -> tuple[Tensor, Tensor, Tensor]: ...
 @operator("MULTIHEAD_ATTENTION", "MULTIHEAD_ATTENTION1")
 def multihead_attention(
     query: Operand | None = None,
@@ -38,7 +85,7 @@ def multihead_attention(
     mask_filter_value: float = -10000.0,
     return_present: bool = False,
     out: Tensor | tuple[Tensor, Tensor, Tensor] | None = None,
-) -> Any:
+) -> Tensor | tuple[Tensor, Tensor, Tensor]:
     """softmax(scale * query @ key.T) @ value for each head; with `return_present`, also the keys and values so far.
 
     `query`, `key`, `value` and the result are (batch, length, heads * head size). A stacked tensor stands for those
@@ -49,6 +96,8 @@ def multihead_attention(
     `relative_position_bias` and a "boolean" mask broadcast to (batch, heads, queries, past and new keys), and a false
     entry adds `mask_filter_value` to its score. A "key_sequence_length" mask is (batch,), a "key_sequence_end_start"
     one (2, batch), and a "key_query_sequence_length_start_end" one (3 * batch + 2,).
+
+    DirectML's PastSequenceLengthsTensor keeps the past in the outputs' own memory, so only `dispatch` takes it.
     """
     heads = integer(head_count, "head_count")
     shared = heads if key_value_head_count is None else integer(key_value_head_count, "key_value_head_count")
@@ -73,7 +122,10 @@ def multihead_attention(
     if (past_key is None) != (past_value is None):
         raise ArgumentError("only one of past_key and past_value is given, but they go together")
     if past_key is not None:
-        past_key, past_value = operand(past_key, "past_key", (dtype,), (4,)), operand(past_value, "past_value", (dtype,))
+        past_key, past_value = (
+            operand(past_key, "past_key", (dtype,), (4,)),
+            operand(past_value, "past_value", (dtype,)),
+        )
         past = past_key.shape[2]
         _check_shape(past_key, "past_key", (batch, shared, past, size))
         _check_shape(past_value, "past_value", (batch, shared, past, value_size))
@@ -87,8 +139,17 @@ def multihead_attention(
         name = "relative_position_bias"
         tensors["RelativePositionBiasTensor"] = broadcast(operand(relative_position_bias, name, (dtype,)), scores, name)
     mask_type = option(mask_type, "DML_MULTIHEAD_ATTENTION_MASK_TYPE", "mask_type")
+    if not math.isfinite(filtered := real(mask_filter_value, "mask_filter_value")):
+        raise ArgumentError(f"mask_filter_value is {filtered}, but it must be finite: DirectML multiplies it by 0")
     if mask is not None:
-        tensors["MaskTensor"] = _mask(mask, mask_type, scores)
+        mask = _mask(mask, mask_type, scores)
+        if mask_type == "boolean" and relative_position_bias is not None:
+            # Given both, DirectML scales the bias along with the scores, so the mask joins the bias instead.
+            position = tensors["RelativePositionBiasTensor"]
+            tensors["RelativePositionBiasTensor"] = where(mask, position, add(position, filtered))
+        else:
+            mask = converted(mask, as_dtype("int32"))
+            tensors["MaskTensor"] = mask.broadcast_to(scores) if mask_type == "boolean" else mask
 
     outputs = {"OutputTensor": dense(dtype, (batch, length, heads * value_size))}
     if flag(return_present, "return_present"):
@@ -105,10 +166,10 @@ def multihead_attention(
         **outputs,
         **({"HeadCount": heads} if shared == heads else {"QueryHeadCount": heads, "KeyValueHeadCount": shared}),
         Scale=max(size, 1) ** -0.5 if scale is None else real(scale, "scale"),
-        MaskFilterValue=real(mask_filter_value, "mask_filter_value"),
-        MaskType="none" if mask is None else mask_type,
+        MaskFilterValue=filtered,
+        MaskType=mask_type if "MaskTensor" in tensors else "none",
     )
-    return tuple(results) if return_present else results[0]
+    return (results[0], results[1], results[2]) if return_present else results[0]
 
 
 def _inputs(heads: dict[str, int], **arguments: Any) -> tuple[dict[str, Tensor], list[Shape]]:
@@ -128,7 +189,9 @@ def _inputs(heads: dict[str, int], **arguments: Any) -> tuple[dict[str, Tensor],
             if name != role:
                 _check_shape(tensor, name, (batch, length, heads[role], len(roles), last))
             elif last % heads[role]:
-                raise ArgumentError(f"{name} has shape {tensor.shape}, but {heads[role]} heads must divide its last size")
+                raise ArgumentError(
+                    f"{name} has shape {tensor.shape}, but {heads[role]} heads must divide its last size"
+                )
             sizes[role] = batch, length, last // heads[role] if name == role else last
     queries, keys, values = (sizes[role] for role in _ROLES)
     if queries[::2] != keys[::2] or keys[:2] != values[:2]:
@@ -142,11 +205,12 @@ def _inputs(heads: dict[str, int], **arguments: Any) -> tuple[dict[str, Tensor],
 def _mask(value: Any, kind: str, scores: Shape) -> Tensor:
     if kind == "none":
         raise ArgumentError("mask_type is 'none', but there is a mask; name its type")
-    mask = converted(operand(value, "mask", (BOOL, *INTEGERS) if kind == "boolean" else INTEGERS), as_dtype("int32"))
+    mask = operand(value, "mask", (BOOL, *INTEGERS) if kind == "boolean" else INTEGERS)
     batch = scores[0]
     match kind:
         case "boolean":
-            return broadcast(mask, scores, "mask")
+            broadcast(mask, scores, "mask")
+            return converted(mask, BOOL)
         case "key_sequence_length":
             _check_shape(mask, f"a {kind!r} mask", (batch,))
             return mask[None]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from pydxml.operators._eager import operator
-from pydxml.operators._operands import FLOATS, Operand, broadcast, operand
+from pydxml.operators._operands import FLOATS, Operand, broadcast, common_shape, operand
 from pydxml.operators.rules._matrix import emit_product, empty_sum, product_shape
 from pydxml.operators.rules._quantization import (
     BYTES,
@@ -43,10 +43,10 @@ def matrix_multiply_integer(
 def matrix_multiply_integer_to_float(
     a: Operand,
     b: Operand,
-    a_scale: Operand,
-    b_scale: Operand,
     bias: Operand | None = None,
     *,
+    a_scale: Operand,
+    b_scale: Operand,
     a_zero_point: Operand | None = None,
     b_zero_point: Operand | None = None,
     out: Tensor | None = None,
@@ -61,24 +61,27 @@ def matrix_multiply_integer_to_float(
     result = next((dtype for dtype in given if dtype is not None and dtype in FLOATS), FLOATS[0])
     if bias is not None:
         matrices["BiasTensor"] = broadcast(operand(bias, "bias", (result,)), shape, "bias")
-    return emit_product(
-        "MATRIX_MULTIPLY_INTEGER_TO_FLOAT",
-        matrices,
-        dense(result, shape),
-        AScaleTensor=_per_row(as_scale(a_scale, "a_scale", (result,)), shape, "a_scale"),
-        BScaleTensor=_per_column(as_scale(b_scale, "b_scale", (result,)), shape, "b_scale"),
+    fields = {
+        "AScaleTensor": _per_row(as_scale(a_scale, "a_scale", (result,)), shape, "a_scale"),
+        "BScaleTensor": _per_column(as_scale(b_scale, "b_scale", (result,)), shape, "b_scale"),
         **zero_points,
-    )
+    }
+    # This operator alone rejects a scale and a zero point of different sizes, which its reference page does not say.
+    for side in "AB":
+        pair = {name: each for name, each in fields.items() if name.startswith(side) and each is not None}
+        sizes = common_shape(**{name: each.shape for name, each in pair.items()})
+        fields.update({name: each.broadcast_to(sizes) for name, each in pair.items()})
+    return emit_product("MATRIX_MULTIPLY_INTEGER_TO_FLOAT", matrices, dense(result, shape), **fields)
 
 
 @operator("QUANTIZED_LINEAR_MATRIX_MULTIPLY")
 def quantized_linear_matrix_multiply(
     a: Operand,
     b: Operand,
+    *,
     a_scale: Operand,
     b_scale: Operand,
     output_scale: Operand,
-    *,
     a_zero_point: Operand | None = None,
     b_zero_point: Operand | None = None,
     output_zero_point: Operand | None = None,

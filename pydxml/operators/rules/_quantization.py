@@ -115,10 +115,10 @@ def dynamic_quantize_linear(
 def quantized_linear_add(
     a: Operand,
     b: Operand,
+    *,
     a_scale: Operand,
     b_scale: Operand,
     output_scale: Operand,
-    *,
     a_zero_point: Operand | None = None,
     b_zero_point: Operand | None = None,
     output_zero_point: Operand | None = None,

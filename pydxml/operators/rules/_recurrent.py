@@ -11,6 +11,7 @@ from pydxml.operators._eager import operator
 from pydxml.operators._operands import FLOATS, INTEGERS, Operand, converted, operand, padded
 from pydxml.operators._options import RecurrentNetworkDirection, option
 from pydxml.operators._trace import emit_all
+from pydxml.operators.rules._limits import minimum
 from pydxml.raw import ArgumentError, ArgumentTypeError
 from pydxml.runtime._layout import Shape, dense
 from pydxml.runtime._tensor import Tensor
@@ -34,7 +35,8 @@ def rnn(
 
     x is (steps, batch, inputs), `weight` (directions, hidden, inputs), `recurrence` (directions, hidden, hidden), and
     `bias` (directions, 2 * hidden): that of the weight, then that of the recurrence. `hidden_init` and the last state
-    are (directions, batch, hidden), and the first result has steps in front of that. `sequence_lengths` is (batch,).
+    are (directions, batch, hidden), and the first result has steps in front of that. `sequence_lengths` is (batch,),
+    each from 1, and no more than steps are taken; the states past the end of a sequence are 0.
     `activations` serves both directions, or is twice as long, with the forward ones first.
     """
     layer = _Layer(1, x, weight, recurrence, bias, sequence_lengths, direction)
@@ -134,7 +136,8 @@ class _Layer:
             x, weight = zero.broadcast_to((self.steps, self.batch, 1)), zero.broadcast_to((1, *stacked, 1))
         if lengths is not None:
             lengths = self.shaped(operand(lengths, "sequence_lengths", INTEGERS), "sequence_lengths", (self.batch,))
-            lengths = converted(lengths, as_dtype("uint32"))
+            # DirectML does not check them, and with one that is too long its last state is never written.
+            lengths = minimum(converted(lengths, as_dtype("uint32")), self.steps)
         self.fields = {
             "InputTensor": padded(x),
             "WeightTensor": weight,

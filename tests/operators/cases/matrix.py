@@ -1,0 +1,81 @@
+"""Matrix products, of floats and of quantized integers."""
+
+import numpy as np
+
+from pydxml import ops
+from tests.operators.cases import Call, case, floats, integers, onnx_reference
+
+
+def uint8(*shape):
+    return integers(*shape, low=0, high=256, dtype="u1")
+
+
+def int8(*shape):
+    return integers(*shape, low=-128, high=128, dtype="i1")
+
+
+@case("GEMM")
+def gemm():
+    a, b, c = floats(2, 4, 3), floats(5, 4), floats(5)
+    product = 0.5 * a.swapaxes(1, 2) @ b.T - 2 * c
+    return Call(
+        ops.gemm,
+        a,
+        b,
+        c,
+        trans_a="transpose",
+        trans_b=ops.MatrixTransform.TRANSPOSE,
+        alpha=0.5,
+        beta=-2,
+        fused_activation=ops.Activation("leaky_relu", alpha=0.25),
+        expect=np.where(product > 0, product, product / 4),
+    )
+
+
+@case("GEMM")
+def matmul():
+    a, b = floats(2, 1, 3, 2, 4), floats(3, 1, 4, 5)
+    return Call(ops.matmul, a, b, expect=a @ b)
+
+
+@case("MATRIX_MULTIPLY_INTEGER")
+def matrix_multiply_integer():
+    a, b, a_zero, b_zero = uint8(2, 3, 5), int8(5, 4), uint8(3), int8(4)
+    expect = (a.astype("i4") - a_zero[:, None]) @ (b.astype("i4") - b_zero)
+    return Call(ops.matrix_multiply_integer, a, b, a_zero_point=a_zero, b_zero_point=b_zero, expect=expect)
+
+
+@case("MATRIX_MULTIPLY_INTEGER_TO_FLOAT")
+def matrix_multiply_integer_to_float():
+    a, b, b_zero = uint8(2, 3, 5), uint8(5, 4), uint8(4)
+    a_scale, b_scale, bias = floats(3, low=0.01, high=0.02), floats(4, low=0.01, high=0.02), floats(4)
+    expect = ((a.astype("f4") - 100) * a_scale[:, None]) @ ((b.astype("f4") - b_zero) * b_scale) + bias
+    return Call(
+        ops.matrix_multiply_integer_to_float,
+        a,
+        b,
+        bias,
+        a_scale=a_scale,
+        b_scale=b_scale,
+        a_zero_point=100,
+        b_zero_point=b_zero,
+        expect=expect,
+    )
+
+
+@case("QUANTIZED_LINEAR_MATRIX_MULTIPLY")
+def quantized_linear_matrix_multiply():
+    a, b, b_scale, b_zero = uint8(2, 3, 5), uint8(5, 4), floats(4, low=0.01, high=0.02), uint8(4)
+    inputs = [a, np.float32(0.03), np.uint8(120), b, b_scale, b_zero, np.float32(0.11), np.uint8(130)]
+    return Call(
+        ops.quantized_linear_matrix_multiply,
+        a,
+        b,
+        a_scale=0.03,
+        b_scale=b_scale,
+        output_scale=0.11,
+        a_zero_point=120,
+        b_zero_point=b_zero,
+        output_zero_point=130,
+        expect=onnx_reference("QLinearMatMul", inputs),
+    )

@@ -113,7 +113,10 @@ def atan2(a: Operand, b: Operand, *, out: Tensor | None = None) -> Tensor:
 
 @operator("ELEMENT_WISE_MEAN")
 def element_wise_mean(a: Operand, b: Operand, *, out: Tensor | None = None) -> Tensor:
-    """(a + b) / 2. For the mean along axes, see `reduce`."""
+    """(a + b) / 2. For the mean along axes, see `reduce`.
+
+    For integers the sum wraps around, and its half is cut toward zero.
+    """
     return binary("ELEMENT_WISE_MEAN", *_pair(_WORDS, a, b))
 
 

@@ -136,7 +136,10 @@ def softplus(x: Operand, *, steepness: float = 1.0, out: Tensor | None = None) -
 
 @operator("ACTIVATION_SHRINK")
 def shrink(x: Operand, *, bias: float = 0.0, threshold: float = 0.5, out: Tensor | None = None) -> Tensor:
-    """x moved toward zero by bias where abs(x) is above threshold, else 0. Integers go through float32, and are rounded."""
+    """x moved toward zero by bias where abs(x) is above threshold, else 0.
+
+    Integers go through float32, and are rounded.
+    """
     return unary(
         "ACTIVATION_SHRINK",
         operand(x, "x", _RECTIFIABLE + types("uint8 uint16 uint32")),

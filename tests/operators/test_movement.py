@@ -118,6 +118,15 @@ def test_diagonals_at_and_past_the_corners(device, offset):
     same(ops.diagonal_matrix((3, 4), offset, device=device), np.eye(3, 4, offset, "f4"))
 
 
+def test_a_sequence_may_be_an_output_of_a_graph(device):
+    def function(x):
+        sequence = ops.fill_value_sequence(3)
+        return sequence, sequence + x, ops.fill_value_sequence(2, dtype="i8")
+
+    results = device.compile(function)(np.float32(1))
+    assert [result.numpy().tolist() for result in results] == [[0, 1, 2], [1, 2, 3], [0, 1]]
+
+
 def test_a_causal_mask(device):
     mask = ops.diagonal_matrix((3, 4), 1, end=2**40, value=-np.inf, device=device)
     same(mask, np.triu(np.full((3, 4), -np.inf, "f4"), 1))

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
-from pydxml.operators._activation import Activation, fused
+from operator import sub
+
+import numpy as np
+
+from pydxml.operators._activation import Activation, as_activation, fused
 from pydxml.operators._eager import operator
-from pydxml.operators._operands import FLOATS, Operand, operand, types
+from pydxml.operators._operands import FLOATS, Operand, check_dtype, operand, types
 from pydxml.operators._options import ConvolutionDirection, ConvolutionMode, option
 from pydxml.operators._trace import emit
 from pydxml.operators.rules._creation import fill_value_constant
-from pydxml.operators.rules._quantized_window import BYTES, output_quantization, scale, zero_point
+from pydxml.operators.rules._quantized_window import BYTES, quantization, zero_point
 from pydxml.operators.rules._window import (
     MAX_COORDINATE,
     Window,
@@ -22,7 +26,7 @@ from pydxml.operators.rules._window import (
 from pydxml.raw import ArgumentError
 from pydxml.runtime._layout import Integers, Shape, integer
 from pydxml.runtime._tensor import Tensor
-from pydxml.runtime._types import DType, DTypeLike
+from pydxml.runtime._types import DType, DTypeLike, as_dtype
 
 (_INT32,) = types("int32")
 
@@ -66,19 +70,31 @@ def convolution(
         x = fill_value_constant((shape[0], 1, *x.shape[2:]), 0, x.dtype)
         filter = fill_value_constant((*((1, shape[1]) if backward else (shape[1], 1)), *window.size), 0, x.dtype)
         group_count = 1
-    return emit(
+    # DirectML's output padding is zeros, without even the bias. So what end_padding would crop is kept instead,
+    # and where that is not enough, the bias and the activation come afterwards.
+    kept = tuple(map(min, extra, window.end_padding))
+    window = window._replace(end_padding=tuple(map(sub, window.end_padding, kept)))
+    extra = tuple(map(sub, extra, kept))
+    biases, activation = _bias(bias, x.dtype, shape), fused(fused_activation, clip=True)
+    late = biases is not None and any(extra)
+    result = emit(
         "CONVOLUTION",
         InputTensor=planar(x),
         FilterTensor=planar(filter),
-        BiasTensor=_bias(bias, x.dtype, shape),
+        BiasTensor=None if late else biases,
         OutputTensor=planar_output(x.dtype, shape),
         Mode=option(mode, "DML_CONVOLUTION_MODE", "mode"),
         Direction=direction,
         OutputPadding=(0, *extra) if x.ndim == 3 else extra,
         GroupCount=group_count,
-        FusedActivation=fused(fused_activation, clip=True),
+        FusedActivation=None if late else activation,
         **window.fields(),
-    ).reshape(shape)
+    )
+    if late and biases is not None:
+        result = result + biases
+        if fused_activation is not None:
+            result = as_activation(fused_activation, "fused_activation", clip=True)._apply(result)
+    return result.reshape(shape)
 
 
 @operator("CONVOLUTION_INTEGER")
@@ -149,27 +165,27 @@ def quantized_linear_convolution(
     filter = operand(filter, "filter", BYTES, (x.ndim,))
     window = _window(filter, strides, dilations, start_padding, end_padding)
     shape = _forward_shape(x, filter, window, group_count)
-    result_type, output = output_quantization(output_scale, output_zero_point, dtype, x.dtype)
-    points = (
-        zero_point(x_zero_point, "x_zero_point", x.dtype),
-        zero_point(filter_zero_point, "filter_zero_point", filter.dtype, shape[1]),
-    )
+    result_type = x.dtype if dtype is None else as_dtype(dtype)
+    check_dtype(result_type, "dtype", BYTES)
+    if dtype is None and isinstance(output_zero_point, Tensor | np.generic):
+        result_type = operand(output_zero_point, "output_zero_point", BYTES).dtype
+    fields = {
+        **quantization("x", x_scale, x_zero_point, x.dtype),
+        **quantization("filter", filter_scale, filter_zero_point, filter.dtype, shape[1]),
+        **quantization("output", output_scale, output_zero_point, result_type),
+    }
     if not x.shape[1]:
         x = fill_value_constant((shape[0], 1, *x.shape[2:]), 0, x.dtype)
         filter = fill_value_constant((shape[1], 1, *window.size), 0, filter.dtype)
-        group_count, points = 1, (None, None)
+        group_count, fields["InputZeroPointTensor"] = 1, None
     return emit(
         "QUANTIZED_LINEAR_CONVOLUTION",
         InputTensor=planar(x),
-        InputScaleTensor=scale(x_scale, "x_scale"),
-        InputZeroPointTensor=points[0],
         FilterTensor=planar(filter),
-        FilterScaleTensor=scale(filter_scale, "filter_scale", shape[1]),
-        FilterZeroPointTensor=points[1],
         BiasTensor=_bias(bias, _INT32, shape),
         OutputTensor=planar_output(result_type, shape),
         GroupCount=group_count,
-        **output,
+        **fields,
         **window.fields(),
     ).reshape(shape)
 

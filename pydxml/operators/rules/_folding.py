@@ -5,12 +5,14 @@ from __future__ import annotations
 import math
 
 from pydxml.operators._eager import operator
-from pydxml.operators._operands import FLOATS, NUMBERS, Operand, operand, padded
+from pydxml.operators._operands import NUMBERS, Operand, operand, types
 from pydxml.operators._trace import emit
-from pydxml.operators.rules._window import Window, check_shape, planar, planar_output
+from pydxml.operators.rules._window import Window, check_shape
 from pydxml.raw import ArgumentError
-from pydxml.runtime._layout import Integers, as_shape, dense
+from pydxml.runtime._layout import Integers, Shape, as_shape, dense
 from pydxml.runtime._tensor import Tensor
+
+_TYPES = NUMBERS + types("float64")
 
 
 @operator("UNFOLD")
@@ -25,12 +27,10 @@ def unfold(
     out: Tensor | None = None,
 ) -> Tensor:
     """Each window of x (batch, channels, *spatial) as a column of (batch, channels * window elements, windows)."""
-    x = operand(x, "x", NUMBERS, range(3, 9))
+    x = operand(x, "x", _TYPES, range(3, 9))
     window = Window.of(x.ndim - 2, window_size, strides, dilations, start_padding, end_padding)
     shape = (x.shape[0], x.shape[1] * window.volume, math.prod(window.positions(x.shape, "x")))
-    image = planar(x)
-    output = dense(x.dtype, (1,) * (image.ndim - 3) + shape)
-    return emit("UNFOLD", InputTensor=image, OutputTensor=output, **window.fields("WindowSizes")).reshape(shape)
+    return emit("UNFOLD", InputTensor=x, OutputTensor=dense(x.dtype, shape), **_fields(window))
 
 
 @operator("FOLD")
@@ -46,7 +46,7 @@ def fold(
     out: Tensor | None = None,
 ) -> Tensor:
     """Put the columns of `unfold` back into (batch, channels, *output_size), adding up where windows overlap."""
-    x = operand(x, "x", FLOATS, (3,))
+    x = operand(x, "x", _TYPES, (3,))
     sizes = as_shape(output_size, "output_size")
     if not 1 <= len(sizes) <= 6 or 0 in sizes:
         raise ArgumentError(f"output_size is {sizes}, but it must be 1 to 6 positive sizes")
@@ -57,7 +57,8 @@ def fold(
     shape = (x.shape[0], channels, *sizes)
     columns = math.prod(window.positions(shape, "the result"))
     check_shape(x, (*x.shape[:2], columns), "x", f"one column for each window of {sizes}")
-    output = planar_output(x.dtype, shape)
-    return emit(
-        "FOLD", InputTensor=padded(x, len(output.shape)), OutputTensor=output, **window.fields("WindowSizes")
-    ).reshape(shape)
+    return emit("FOLD", InputTensor=x, OutputTensor=dense(x.dtype, shape), **_fields(window))
+
+
+def _fields(window: Window) -> dict[str, Shape]:
+    return dict(zip(("WindowSizes", "Strides", "Dilations", "StartPadding", "EndPadding"), window, strict=True))

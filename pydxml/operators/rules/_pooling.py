@@ -10,12 +10,11 @@ from pydxml.operators._eager import operator
 from pydxml.operators._operands import FLOATS, INTEGERS, NUMBERS, Operand, converted, operand, types
 from pydxml.operators._trace import emit, emit_all
 from pydxml.operators.rules._creation import fill_value_constant
-from pydxml.operators.rules._quantized_window import BYTES, output_quantization, scale, zero_point
+from pydxml.operators.rules._quantized_window import BYTES, quantization
 from pydxml.operators.rules._window import MAX_COORDINATE, Window, check_shape, planar, planar_output
 from pydxml.raw import ArgumentError
 from pydxml.runtime._layout import Integers, Shape, as_shape, dense, integer
 from pydxml.runtime._tensor import Tensor
-from pydxml.runtime._types import DTypeLike
 
 _RANKS = (3, 4, 5)
 _UINT32, _INT64 = types("uint32 int64")
@@ -110,6 +109,7 @@ def max_pooling(
     """The largest element of each window of x (batch, channels, *spatial), which is never the padding.
 
     `return_indices` adds a second result: where the first such element is in the whole of x, flattened in C order.
+    Unlike NumPy, DirectML passes over NaN, and a window with nothing above -inf gives the lowest finite value.
     """
     x = operand(x, "x", NUMBERS, _RANKS)
     window, shape = _pooled(x.shape, "x", window_size, strides, dilations, start_padding, end_padding)
@@ -209,7 +209,6 @@ def quantized_linear_average_pooling(
     *,
     x_zero_point: Operand | None = None,
     output_zero_point: Operand | None = None,
-    dtype: DTypeLike | None = None,
     strides: Integers = 1,
     dilations: Integers = 1,
     start_padding: Integers = 0,
@@ -219,20 +218,17 @@ def quantized_linear_average_pooling(
 ) -> Tensor:
     """Dequantize 8-bit integers, take `average_pooling` of them, and quantize the result.
 
-    Scales and zero points are one value, or one for each channel. The result's type is `dtype`, else its zero point's,
-    else that of x.
+    Scales and zero points are one value, or one for each channel. The result has the type of x.
     """
     x = operand(x, "x", BYTES, _RANKS)
     window, shape = _pooled(x.shape, "x", window_size, strides, dilations, start_padding, end_padding)
-    result_type, output = output_quantization(output_scale, output_zero_point, dtype, x.dtype, shape[1], x.ndim)
     return emit(
         "QUANTIZED_LINEAR_AVERAGE_POOLING",
         InputTensor=planar(x),
-        InputScaleTensor=scale(x_scale, "x_scale", shape[1], x.ndim),
-        InputZeroPointTensor=zero_point(x_zero_point, "x_zero_point", x.dtype, shape[1], x.ndim),
-        OutputTensor=planar_output(result_type, shape),
+        OutputTensor=planar_output(x.dtype, shape),
         IncludePadding=flag(include_padding, "include_padding"),
-        **output,
+        **quantization("x", x_scale, x_zero_point, x.dtype, shape[1], x.ndim),
+        **quantization("output", output_scale, output_zero_point, x.dtype, shape[1], x.ndim),
         **window.fields("WindowSize"),
     ).reshape(shape)
 
@@ -243,7 +239,16 @@ def _pooled(shape: Shape, name: str, *arguments: Integers) -> tuple[Window, Shap
     for side, padding in ("start_padding", window.start_padding), ("end_padding", window.end_padding):
         if any(each >= extent for each, extent in zip(padding, window.extent, strict=True)):
             raise ArgumentError(f"{side} is {padding}, but it must be less than the window's span, {window.extent}")
-    return window, (*shape[:2], *window.positions(shape, name))
+    pooled = (*shape[:2], *window.positions(shape, name))
+    if any(
+        start and step > size
+        for start, step, size in zip(window.start_padding, window.dilations, shape[2:], strict=True)
+    ):
+        raise ArgumentError(
+            f"dilations is {window.dilations}, but where there is start_padding it must not exceed the size in "
+            f"{name} {shape}, or a window could hold only padding"
+        )
+    return window, pooled
 
 
 def _unpooled(shape: Integers, pooled: Tensor, name: str) -> Shape:

@@ -2,45 +2,31 @@
 
 from __future__ import annotations
 
-import numpy as np
-
-from pydxml.operators._operands import Operand, check_dtype, operand, types
+from pydxml.operators._operands import Operand, operand, types
 from pydxml.operators.rules._window import per_channel
 from pydxml.raw import ArgumentError
 from pydxml.runtime._tensor import Tensor
-from pydxml.runtime._types import DType, DTypeLike, as_dtype
+from pydxml.runtime._types import DType
 
 BYTES = types("int8 uint8")
 (_FLOAT32,) = types("float32")
-
-
-def scale(value: Operand, name: str, channels: int = 1, rank: int = 4) -> Tensor:
-    return _parameter(value, name, _FLOAT32, channels, rank)
 
 
 def zero_point(value: Operand | None, name: str, dtype: DType, channels: int = 1, rank: int = 4) -> Tensor | None:
     return None if value is None else _parameter(value, name, dtype, channels, rank)
 
 
-def output_quantization(
-    output_scale: Operand,
-    output_zero_point: Operand | None,
-    dtype: DTypeLike | None,
-    default: DType,
-    channels: int = 1,
-    rank: int = 4,
-) -> tuple[DType, dict[str, Tensor | None]]:
-    """The result's type, and the two C fields that quantize it."""
-    if dtype is not None:
-        check_dtype(chosen := as_dtype(dtype), "dtype", BYTES)
-    elif isinstance(output_zero_point, Tensor | np.generic):
-        chosen = operand(output_zero_point, "output_zero_point", BYTES).dtype
-    else:
-        chosen = default
-    return chosen, {
-        "OutputScaleTensor": scale(output_scale, "output_scale", channels, rank),
-        "OutputZeroPointTensor": zero_point(output_zero_point, "output_zero_point", chosen, channels, rank),
-    }
+def quantization(
+    name: str, scale: Operand, point: Operand | None, dtype: DType, channels: int = 1, rank: int = 4
+) -> dict[str, Tensor | None]:
+    """The two C fields that quantize x, the filter or the output."""
+    scales = _parameter(scale, f"{name}_scale", _FLOAT32, channels, rank)
+    points = zero_point(point, f"{name}_zero_point", dtype, channels, rank)
+    if points is not None and points.shape != scales.shape:  # DirectML wants both or neither for each channel
+        shape = (1, channels, *scales.shape[2:])
+        scales, points = (each if each.shape == shape else each.broadcast_to(shape).copy() for each in (scales, points))
+    field = "Input" if name == "x" else name.title()
+    return {f"{field}ScaleTensor": scales, f"{field}ZeroPointTensor": points}
 
 
 def _parameter(value: Operand, name: str, dtype: DType, channels: int, rank: int) -> Tensor:

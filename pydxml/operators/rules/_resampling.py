@@ -42,8 +42,9 @@ def resample(
     """Resize x to `shape`, or by `scales`, rounded down. Both name every axis.
 
     Element i of the result is read at (i - output_pixel_offset) / scale - input_pixel_offset, clamped to x. The nearest
-    neighbor of a half is the lower one; `rounding_direction` takes the ceiling or the floor instead. `antialiased`
-    widens linear interpolation's filter when it shrinks. DirectML has four axes; unchanged neighbours count as one.
+    neighbor of a half is the higher one; `rounding_direction` takes the ceiling or the floor instead. `antialiased`
+    averages several linear samples where an axis shrinks to less than half, which is not the triangular filter of ONNX
+    or Pillow. DirectML has four axes; unchanged neighbours count as one.
     """
     x = operand(x, "x", FLOATS + types("int8 uint8"))
     if shape is not None:
@@ -91,6 +92,8 @@ def resample_grad(
     fields |= _interpolation(interpolation_mode, rounding_direction)
     if not gradient.size:
         return fill_value_constant(sizes, 0, gradient.dtype)
+    # For the gradient to be the transpose of the forward operator, DirectML needs the offsets with opposite signs.
+    fields |= {field: [-offset for offset in fields[field]] for field in _CENTRED}
     return emit(
         "RESAMPLE_GRAD" if rounding_direction is None else "RESAMPLE_GRAD1",
         InputGradientTensor=gradient.reshape(target),

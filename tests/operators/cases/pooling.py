@@ -17,7 +17,8 @@ def transposed(linear, shape, gradient):
 @case("AVERAGE_POOLING")
 def average():
     x = floats(*SHAPE)
-    expect = onnx_reference("AveragePool", [x], **ONNX_WINDOW, count_include_pad=1)
+    padded = np.pad(x, [(0, 0), (0, 0), (1, 2), (0, 1)])
+    expect = onnx_reference("AveragePool", [padded], kernel_shape=SIZE, strides=(2, 1))
     return Call(ops.average_pooling, x, SIZE, **WINDOW, include_padding=True, expect=expect)
 
 
@@ -99,7 +100,7 @@ def quantized_average():
         x_scale=scales,
         x_zero_point=120,
         output_scale=0.3,
-        output_zero_point=np.int8(-5),
+        output_zero_point=100,
         **WINDOW,
-        expect=np.clip(np.round(means / 0.3) - 5, -128, 127).astype("i1"),
+        expect=np.clip(np.round(means / 0.3) + 100, 0, 255).astype("u1"),
     )

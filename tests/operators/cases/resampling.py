@@ -14,7 +14,9 @@ def resize(x, shape, **attributes):
 @case("RESAMPLE")
 def nearest():
     x = floats(1, 2, 6, 4)
-    return Call(ops.resample, x, scales=(1, 1, 0.5, 2.5), expect=resize(x, (1, 2, 3, 10)))
+    return Call(
+        ops.resample, x, scales=(1, 1, 0.5, 2.5), expect=resize(x, (1, 2, 3, 10), nearest_mode="round_prefer_ceil")
+    )
 
 
 @case("RESAMPLE1")
@@ -32,8 +34,8 @@ def rounded_up():
 
 @case("RESAMPLE3")
 def antialiased():
-    x, shape = floats(1, 2, 12, 16), (1, 2, 4, 4)
-    expect = resize(x, shape, mode="linear", antialias=1)
+    x, shape = floats(1, 2, 12, 16), (1, 2, 3, 4)
+    expect = x.reshape(1, 2, 3, 4, 4, 4).mean((3, 5))  # at a quarter of the size, its samples cover each block evenly
     return Call(ops.resample, x, shape, interpolation_mode="linear", antialiased=True, expect=expect)
 
 

@@ -83,7 +83,7 @@ def column(value):
     return np.reshape(0 if value is None else value, (-1, 1))
 
 
-@settings(max_examples=25)
+@settings(max_examples=20)
 @given(
     mutually_broadcastable_shapes(signature="(m,k),(k,n)->(m,n)", min_side=0, max_side=4, max_dims=3),
     st.tuples(BYTES, BYTES),

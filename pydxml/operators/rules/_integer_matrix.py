@@ -66,12 +66,7 @@ def matrix_multiply_integer_to_float(
         "BScaleTensor": _per_column(as_scale(b_scale, "b_scale", (result,)), shape, "b_scale"),
         **zero_points,
     }
-    # This operator alone rejects a scale and a zero point of different sizes, which its reference page does not say.
-    for side in "AB":
-        pair = {name: each for name, each in fields.items() if name.startswith(side) and each is not None}
-        sizes = common_shape(**{name: each.shape for name, each in pair.items()})
-        fields.update({name: each.broadcast_to(sizes) for name, each in pair.items()})
-    return emit_product("MATRIX_MULTIPLY_INTEGER_TO_FLOAT", matrices, dense(result, shape), **fields)
+    return emit_product("MATRIX_MULTIPLY_INTEGER_TO_FLOAT", matrices, dense(result, shape), **_paired(fields))
 
 
 @operator("QUANTIZED_LINEAR_MATRIX_MULTIPLY")
@@ -97,16 +92,24 @@ def quantized_linear_matrix_multiply(
     shape, matrices, zero_points = _factors(a, b, a_zero_point, b_zero_point)
     result = quantized_type(dtype, output_zero_point, "output_zero_point", default=a.dtype)
     output_zero_point = as_zero_point(output_zero_point, "output_zero_point", result)
-    return emit_product(
-        "QUANTIZED_LINEAR_MATRIX_MULTIPLY",
-        matrices,
-        dense(result, shape),
-        AScaleTensor=_per_row(as_scale(a_scale, "a_scale", FLOAT32), shape, "a_scale"),
-        BScaleTensor=_per_column(as_scale(b_scale, "b_scale", FLOAT32), shape, "b_scale"),
-        OutputScaleTensor=_per_row(as_scale(output_scale, "output_scale", FLOAT32), shape, "output_scale"),
-        OutputZeroPointTensor=_per_row(output_zero_point, shape, "output_zero_point"),
+    fields = {
+        "AScaleTensor": _per_row(as_scale(a_scale, "a_scale", FLOAT32), shape, "a_scale"),
+        "BScaleTensor": _per_column(as_scale(b_scale, "b_scale", FLOAT32), shape, "b_scale"),
+        "OutputScaleTensor": _per_row(as_scale(output_scale, "output_scale", FLOAT32), shape, "output_scale"),
+        "OutputZeroPointTensor": _per_row(output_zero_point, shape, "output_zero_point"),
         **zero_points,
-    )
+    }
+    return emit_product("QUANTIZED_LINEAR_MATRIX_MULTIPLY", matrices, dense(result, shape), **_paired(fields))
+
+
+def _paired(fields: dict[str, Tensor | None]) -> dict[str, Tensor]:
+    """Each scale in the same shape as its zero point. DirectML insists, although its reference pages do not."""
+    paired = {}
+    for side in ("A", "B", "Output"):
+        pair = {name: each for name, each in fields.items() if name.startswith(side) and each is not None}
+        shape = common_shape(**{name: each.shape for name, each in pair.items()})
+        paired.update({name: each.broadcast_to(shape) for name, each in pair.items()})
+    return paired
 
 
 def _factors(

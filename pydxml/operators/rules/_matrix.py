@@ -6,9 +6,9 @@ import math
 from typing import Any
 
 from pydxml.operators._activation import Activation, fused
-from pydxml.operators._description import real
+from pydxml.operators._description import MAX_RANK, real
 from pydxml.operators._eager import operator
-from pydxml.operators._operands import FLOATS, Operand, broadcast, common_shape, operand, promoted
+from pydxml.operators._operands import FLOATS, Operand, broadcast, common_shape, operand, padded, promoted
 from pydxml.operators._options import MatrixTransform, option
 from pydxml.operators._trace import emit
 from pydxml.raw import ArgumentError
@@ -80,11 +80,21 @@ def emit_product(name: str, matrices: dict[str, Tensor], result: Layout, /, **fi
     batch = result.shape[:-2]
     tensors = [each.broadcast_to(batch + each.shape[-2:]) for each in matrices.values()]
     runs = merged([Layout(each.dtype, batch, each.strides[:-2]) for each in tensors])[0].shape
+    if len(runs) + 2 > MAX_RANK:
+        tensors = [_spread(each, batch) for each in matrices.values()]
     # With more than two runs, reshaping copies the operands whose strides cannot step across the outer ones.
     folded = math.prod(runs[:-1]), math.prod(runs[-1:])
     stacks = {field: each.reshape(folded + each.shape[-2:]) for field, each in zip(matrices, tensors, strict=True)}
     output = dense(result.dtype, folded + result.shape[-2:])
     return emit(name, **stacks, OutputTensor=output, **fields).reshape(result.shape)
+
+
+def _spread(matrices: Tensor, batch: Shape) -> Tensor:
+    """Broadcast to the batch by a copy for each axis, where one copy would need more axes than DirectML has."""
+    matrices = padded(matrices, len(batch) + 2)
+    for axis in range(1, len(batch) + 1):
+        matrices = matrices.broadcast_to(batch[:axis] + matrices.shape[axis:]).copy()
+    return matrices
 
 
 def _sides(matrix: Tensor, transform: str, name: str) -> tuple[int, int]:

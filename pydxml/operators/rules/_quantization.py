@@ -77,7 +77,7 @@ def quantize(
     """round(x / scale) + zero_point with a scale for each block, clamped to an 8-bit or 4-bit type.
 
     `scale` is one number, or has x's rank and sizes that divide x's: (4, 2) cuts each row of a (4, 64) in two blocks.
-    `zero_point` broadcasts to it. `dtype` defaults to the type of `zero_point`, or uint8.
+    `zero_point` broadcasts to it, and is 0 if left out. `dtype` defaults to the type of `zero_point`, or uint8.
     """
     x = operand(x, "x", FLOATS)
     result = quantized_type(dtype, zero_point, "zero_point", _BLOCKED)
@@ -95,7 +95,10 @@ def dequantize(x: Operand, scale: Operand, zero_point: Operand | None = None, *,
 def dynamic_quantize_linear(
     x: Operand, *, dtype: DTypeLike = "uint8", out: tuple[Tensor, Tensor, Tensor] | None = None
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """Quantize over the range that holds x and 0. Returns the result, and its 0-d scale and zero point."""
+    """Quantize over the range that holds x and 0. Returns the result, and its 0-d scale and zero point.
+
+    If x is all zeros, so is the scale.
+    """
     x = operand(x, "x", FLOATS)
     check_dtype(result := as_dtype(dtype), "dtype", BYTES)
     if not x.size:
@@ -212,14 +215,13 @@ def _blocked(name: str, x: Tensor, scale: Tensor, zero_point: Any, quantized: DT
         raise ArgumentError(
             f"scale has shape {scale.shape}, but it must be one number, or have a size that divides each of x {x.shape}"
         )
-    parameters = [scale]
-    if (zero_point := as_zero_point(zero_point, "zero_point", quantized)) is not None:
-        single = zero_point.size == 1
-        parameters.append(broadcast(zero_point.reshape(()) if single else zero_point, scale.shape, "zero_point"))
+    # Without a zero point, DirectML takes the middle of an unsigned type's range for it.
+    zero_point = operand(0 if zero_point is None else zero_point, "zero_point", (quantized,))
+    zero_point = broadcast(zero_point.reshape(()) if zero_point.size == 1 else zero_point, scale.shape, "zero_point")
     return emit(
         name,
         InputTensor=padded(x),
-        QuantizationType="scale" if zero_point is None else "scale_zero_point",
-        QuantizationTensors=[padded(each) for each in parameters],
+        QuantizationType="scale_zero_point",
+        QuantizationTensors=[padded(scale), padded(zero_point)],
         OutputTensor=like(padded(x), result),
     ).reshape(x.shape)

@@ -33,6 +33,8 @@ __all__ = [
     "ArgumentError",
     "ArgumentTypeError",
     "ClosedError",
+    "CpuFallbackWarning",
+    "CpuNode",
     "Device",
     "DeviceRemovedError",
     "DriverVersion",
@@ -42,10 +44,13 @@ __all__ = [
     "LibraryError",
     "MemoryBudget",
     "MemoryUse",
+    "ModelMetadata",
     "OrtError",
     "OutOfMemoryError",
+    "Session",
     "Tensor",
     "UnsupportedError",
+    "ValueInfo",
     "__version__",
     "adapters",
     "check_float16",
@@ -64,10 +69,18 @@ _LAZY = {
     "Tensor": "runtime._tensor",
     "int4": "runtime._types",
     "uint4": "runtime._types",
+    "Session": "onnx._session",
+    "ModelMetadata": "onnx._info",
+    "ValueInfo": "onnx._info",
+    "CpuFallbackWarning": "onnx._placement",
+    "CpuNode": "onnx._placement",
 }
 
 if TYPE_CHECKING:
     from pydxml import ops
+    from pydxml.onnx._info import ModelMetadata, ValueInfo
+    from pydxml.onnx._placement import CpuFallbackWarning, CpuNode
+    from pydxml.onnx._session import Session
     from pydxml.runtime._device import Device, MemoryUse, default_device
     from pydxml.runtime._tensor import Tensor
     from pydxml.runtime._types import int4, uint4

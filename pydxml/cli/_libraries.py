@@ -5,15 +5,11 @@ from __future__ import annotations
 import os
 import sysconfig
 from collections.abc import Iterator
-from importlib import import_module, metadata
+from importlib import import_module
 from typing import NamedTuple
 
-from pydxml.raw import Error, OrtError
+from pydxml.raw import Error
 
-_ORT_WHEEL = "onnxruntime-directml"
-_OLDEST_ORT_API = 20
-# These all install into one folder, so the last one installed replaces the others' files.
-_OTHER_ORT_WHEELS = ("onnxruntime", "onnxruntime-gpu", "onnxruntime-openvino", "onnxruntime-qnn")
 _NUGET_FOLDERS = {
     "win-amd64": ("x64-win", "win-x64"),
     "win-arm64": ("arm64-win", "win-arm64"),
@@ -77,28 +73,16 @@ def _check_dxcore(found: Finding) -> Finding:
 
 
 def _check_ort(found: Finding, advice: str) -> Finding:
+    from pydxml.onnx._api import overwritten_wheel, runtime
     from pydxml.raw import ort
 
     try:
-        base = ort.OrtGetApiBase()
-        version = base.GetVersionString()
-        if [int(part) for part in version.split(".")[:2]] < [1, _OLDEST_ORT_API]:
-            return found._replace(advice=f"Too old: it is {version}, and 1.{_OLDEST_ORT_API} is needed. {advice}")
-        base.GetApi(_OLDEST_ORT_API).GetExecutionProviderApi("DML", _OLDEST_ORT_API)
-    except OrtError:
-        others = [wheel for wheel in _OTHER_ORT_WHEELS if _installed(wheel)]
-        if others and _installed(_ORT_WHEEL) and not os.environ.get(ort.library.variable):
-            cause = f"{' or '.join(others)} was installed over {_ORT_WHEEL}"
-            repair = f"`pip uninstall -y {' '.join(others)} {_ORT_WHEEL}`, then `pip install {_ORT_WHEEL}`"
-            return found._replace(advice=f"NO DIRECTML PROVIDER: {cause}. Run {repair}.", is_problem=True)
-        return found._replace(advice=f"This build has no DirectML provider. {advice}")
+        runtime()
     except Error as error:
-        return found._replace(advice=f"Not usable: {error}. {advice}")
+        # Only ONNX models need it, but a wheel that was overwritten is a broken installation.
+        overwritten = overwritten_wheel() is not None and not os.environ.get(ort.library.variable)
+        return found._replace(advice=f"{error} {'' if overwritten else advice}".strip(), is_problem=overwritten)
     return found
-
-
-def _installed(wheel: str) -> bool:
-    return any(metadata.distributions(name=wheel))
 
 
 def how_to_get(module: str, platform: str) -> str:
@@ -119,7 +103,7 @@ def how_to_get(module: str, platform: str) -> str:
         f"set PYDXML_ONNXRUNTIME to runtimes\\{folders[1]}\\native\\onnxruntime.dll "
         f"from the Microsoft.ML.OnnxRuntime.DirectML{last_release} NuGet package"
     )
-    wheel = f"pip install {_ORT_WHEEL}, or " if platform == "win-amd64" else ""
+    wheel = "pip install onnxruntime-directml, or " if platform == "win-amd64" else ""
     return {
         "dxcore": "Only NPUs need it. It is part of Windows 10 version 2004 and later.",
         "dxgi": "It is part of Windows. Without it, adapters have no ONNX Runtime device id.",

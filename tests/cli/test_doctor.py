@@ -8,6 +8,7 @@ import pytest
 import pydxml as dx
 from pydxml import ops
 from pydxml.cli import _libraries
+from pydxml.onnx._api import Runtime
 from pydxml.raw import d3d12 as raw_d3d12
 from pydxml.raw import directml, ort
 from tests.cli.running import run
@@ -98,9 +99,10 @@ def test_missing_onnxruntime_is_only_reported(tmp_path):
 
 
 def test_old_onnxruntime_is_named_with_its_version_and_what_is_needed(monkeypatch):
-    monkeypatch.setattr(_libraries, "_OLDEST_ORT_API", 99)
+    monkeypatch.setattr("pydxml.onnx._api.API_VERSION", 99)
+    monkeypatch.setattr("pydxml.onnx._api.runtime", Runtime)
     printed = run("doctor").stdout
-    assert re.search(rf"{re.escape(str(ort.library.path))}.*\n +Too old: it is 1\.\d+.*1\.99 is needed", printed)
+    assert re.search(rf"{re.escape(str(ort.library.path))} is ONNX Runtime 1\.\d+.*1\.99 or later is needed", printed)
 
 
 @pytest.mark.parametrize(("setting", "status", "words"), [("gpu", 0, "=gpu chooses"), ("npu", 1, " is 'npu', but")])

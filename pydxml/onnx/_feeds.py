@@ -1,0 +1,108 @@
+"""Checking what a run is given against what the model declares."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from pydxml.onnx._info import STRING, ValueInfo
+from pydxml.operators._description import suggestion
+from pydxml.operators._trace import mixed_devices
+from pydxml.raw import ArgumentError, ArgumentTypeError, UnsupportedError
+from pydxml.runtime._device import Device
+from pydxml.runtime._tensor import Tensor
+from pydxml.runtime._types import Array, host_dtype
+
+Feed: TypeAlias = Tensor | Array | list[Array]
+
+
+def check_inputs(given: Any, declared: Mapping[str, ValueInfo], device: Device) -> dict[str, Feed]:
+    if not isinstance(given, dict | Mapping):
+        raise ArgumentTypeError(f"inputs must be a dict from name to value, not {type(given).__name__}{_has(declared)}")
+    feeds: dict[str, Feed] = {}
+    for name, value in given.items():
+        if (info := declared.get(name)) is None:
+            raise ArgumentError(f"the model has no input {name!r}{_has(declared)}{suggestion(str(name), declared)}")
+        if value is not None:
+            feeds[name] = _feed(value, info, device)
+    if len(feeds) < len(declared):
+        for name, info in declared.items():
+            if name not in feeds and not info.optional:
+                raise ArgumentError(f"the input {name!r} is missing{_has(declared)}")
+    return feeds
+
+
+def check_outputs(given: Any, declared: Mapping[str, ValueInfo]) -> Sequence[str]:
+    if not isinstance(given, Iterable):
+        raise ArgumentTypeError(f"outputs must be names, not {given!r}")
+    names = [given] if isinstance(given, str) else list(given)
+    for name in names:
+        if not isinstance(name, str) or name not in declared:
+            raise ArgumentError(f"the model has no output {name!r}{_has(declared)}{suggestion(str(name), declared)}")
+    if not names:
+        raise ArgumentError("outputs is empty; leave it out to get them all")
+    return list(dict.fromkeys(names))
+
+
+def _has(declared: Mapping[str, ValueInfo]) -> str:
+    return f" (it has {'; '.join(map(str, declared.values())) or 'none'})"
+
+
+def _feed(value: Any, info: ValueInfo, device: Device) -> Feed:
+    if info.dtype is None:
+        raise UnsupportedError(f"the input {info} has a type that NumPy lacks")
+    if info.kind == "sequence":
+        if not isinstance(value, list | tuple):
+            raise ArgumentTypeError(f"the input {info} must be a list, not {type(value).__name__}")
+        return [_array(each, info) for each in value]
+    if isinstance(value, Tensor):
+        if value.device is not device:
+            raise ArgumentError(
+                f"the input {info.name!r} is not on the session's device: {mixed_devices(device, value.device)}"
+            )
+        if value.dtype != info.dtype:
+            raise _wrong_type(value.dtype, info)
+    else:
+        value = _array(value, info)
+    shape, wanted = value.shape, info.shape
+    if wanted is not None and shape != wanted:
+        if len(shape) != len(wanted):
+            raise ArgumentError(
+                f"the input {info.name!r} has rank {len(shape)}, shape {shape}, but the model wants {info}"
+            )
+        for axis, size in enumerate(wanted):
+            if type(size) is int and size != shape[axis]:
+                raise ArgumentError(
+                    f"the input {info.name!r} has shape {shape}, but the model wants {info}: see axis {axis}"
+                )
+    return value  # type: ignore[no-any-return]
+
+
+def _array(value: Any, info: ValueInfo) -> Array:
+    """A C-order array of the declared type. Only Python numbers and lists are converted to it."""
+    assert info.dtype is not None
+    dtype = host_dtype(info.dtype)
+    if type(value) is np.ndarray and value.dtype == dtype and value.flags.carray:
+        return value
+    if np.ma.is_masked(value):
+        raise ArgumentTypeError(f"the input {info.name!r} is a masked array; use its filled() values")
+    try:
+        array = np.asarray(value, STRING if dtype == STRING else None)
+    except ValueError as error:
+        raise ArgumentError(f"the input {info.name!r} is no array: {error}") from None
+    if array.dtype.newbyteorder("=") != dtype:
+        adapts = not hasattr(value, "dtype") and array.dtype.kind in "biuf"
+        if not adapts or (dtype.kind in "biu" and not _holds(dtype, array)):
+            raise _wrong_type(array.dtype, info)
+    return np.require(array, dtype, ["C", "A"])
+
+
+def _holds(dtype: np.dtype[Any], array: Array) -> bool:
+    with np.errstate(invalid="ignore"):
+        return bool((array.astype(dtype) == array).all())
+
+
+def _wrong_type(dtype: object, info: ValueInfo) -> ArgumentTypeError:
+    return ArgumentTypeError(f"the input {info.name!r} is {dtype}, but the model wants {info}")

@@ -1,0 +1,172 @@
+"""A model loaded on one device."""
+
+from __future__ import annotations
+
+import dataclasses
+import weakref
+from collections.abc import Hashable, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pydxml.onnx._api import held, runtime
+from pydxml.onnx._binding import Binding, fits_a_tensor, from_tensor
+from pydxml.onnx._feeds import Feed
+from pydxml.onnx._info import read_metadata, read_values
+from pydxml.onnx._loading import create_session, refuse_float16
+from pydxml.onnx._options import Options
+from pydxml.onnx._placement import cpu_nodes
+from pydxml.onnx._values import from_host, to_host
+from pydxml.raw import E_OUTOFMEMORY, ClosedError, OrtError, OutOfMemoryError, ort
+from pydxml.runtime._device import Device
+from pydxml.runtime._tensor import Tensor
+
+CAPTURED_GRAPHS = 8
+_NO_CAPTURE = -1
+
+
+class _Capture(NamedTuple):
+    """Recorded command lists name their buffers, so each run's inputs are copied into these."""
+
+    inputs: dict[str, Tensor]
+    binding: Binding
+    options: ort.OrtRunOptions
+
+
+class Instance:
+    """Runs under the queue's lock: ONNX Runtime submits to the same queue, and allows one run at a time."""
+
+    def __init__(self, model: Path | bytes, options: Options, device: Device) -> None:
+        self.device, self._runtime = device, runtime()
+        self._graph_capture = options.graph_capture
+        self._captures: dict[Hashable, _Capture] = {}
+        self._handles = ExitStack()
+        # Collection can come at any point, even while a command is recorded, so this never touches our queue.
+        self._release = weakref.finalize(self, self._handles.close)
+        self._release.atexit = False
+        with device._queue.lock:
+            device._queue.check_removal()
+            try:
+                self._load(model, options)
+            except BaseException as error:
+                self.close()
+                self._explain(error)
+                raise
+            device._queue.children.add(self)
+
+    def _load(self, model: Path | bytes, options: Options) -> None:
+        runtime, api, stack = self._runtime, self._runtime.api, self._handles
+        self._session = session = held(stack, create_session(runtime, model, options, self.device), api.ReleaseSession)
+        inputs, weights = (
+            read_values(runtime, session, "Input"),
+            read_values(runtime, session, "OverridableInitializer"),
+        )
+        self.inputs, self.outputs = inputs, read_values(runtime, session, "Output")
+        self.feedable = {
+            info.name: info for info in (*inputs, *(dataclasses.replace(w, optional=True) for w in weights))
+        }
+        self.fetchable = {info.name: info for info in self.outputs}
+        self.metadata = read_metadata(runtime, session)
+        self.cpu_nodes = cpu_nodes(api, session, model)
+        self._allocator = held(stack, api.CreateAllocator(session, runtime.device_memory), api.ReleaseAllocator)
+        self._run_options = self._new_run_options(_NO_CAPTURE)
+        if not (options.force_float16 or self.device._force_float16 or self.device.float16):
+            refuse_float16(model, (*self.inputs, *self.outputs), self.device)
+
+    def run(self, feeds: dict[str, Feed], names: Sequence[str], as_tensors: bool) -> dict[str, Any]:
+        queue = self.device._queue
+        with queue.lock, ExitStack() as stack:
+            self._check_open()
+            try:
+                if self._graph_capture and (capture := self._capture(feeds, names)):
+                    results = self._replay(capture, feeds, as_tensors)
+                else:
+                    results = self._run_once(stack, feeds, names, as_tensors)
+            except OrtError as error:
+                self._explain(error, stack)
+                raise
+            finally:
+                if not queue.closed and (as_tensors or any(type(feed) is Tensor for feed in feeds.values())):
+                    queue.begin()  # whatever is dropped from now on outlives the work just submitted
+        # A removed device's fences read as complete, so its results would look real.
+        with queue.lock:
+            queue.check_removal()
+        return results
+
+    def end_profiling(self) -> Path:
+        with self.device._queue.lock:
+            self._check_open()
+            return Path(self._runtime.api.SessionEndProfiling(self._session, self._runtime.allocator))
+
+    def close(self) -> None:
+        with self.device._queue.lock:
+            self._release()
+            self._captures.clear()
+
+    def _check_open(self) -> None:
+        self.device._queue.check_removal()
+        if not self._release.alive:
+            raise ClosedError("the session is closed")
+
+    def _run_once(
+        self, stack: ExitStack, feeds: dict[str, Feed], names: Sequence[str], as_tensors: bool
+    ) -> dict[str, Any]:
+        runtime, api = self._runtime, self._runtime.api
+        values = {name: self._value(stack, name, feed) for name, feed in feeds.items()}
+        self.device._queue.flush()
+        if as_tensors:
+            binding = Binding(runtime, stack, self._session, values, [self.fetchable[name] for name in names])
+            return binding.run(self._run_options, self.device, self._allocator)
+        outputs = api.Run(self._session, self._run_options, [*values], [*values.values()], names, [None] * len(names))
+        for output in outputs:
+            stack.callback(api.ReleaseValue, output)
+        return {name: to_host(runtime, output, name) for name, output in zip(names, outputs, strict=True)}
+
+    def _value(self, stack: ExitStack, name: str, feed: Feed) -> ort.OrtValue:
+        if isinstance(feed, Tensor):
+            if feed.size:
+                return from_tensor(self._runtime, stack, feed)
+            feed = held(stack, feed.numpy(), id)
+        return from_host(self._runtime, stack, feed, self.feedable[name])
+
+    def _capture(self, feeds: dict[str, Feed], names: Sequence[str]) -> _Capture | None:
+        """The graph for these shapes, or None for a run that is not to be captured."""
+        shapes = {name: feed.shape for name, feed in sorted(feeds.items()) if not isinstance(feed, list) and feed.size}
+        key = *shapes.items(), *names
+        ends = [self.feedable[name] for name in shapes], [self.fetchable[name] for name in names]
+        usable = len(shapes) == len(feeds) and all(fits_a_tensor(info) for end in ends for info in end)
+        if usable and key not in self._captures and len(self._captures) < CAPTURED_GRAPHS:
+            inputs = {
+                info.name: self.device.empty(shapes[info.name], info.dtype)
+                for info in ends[0]
+                if info.dtype is not None
+            }
+            values = {name: from_tensor(self._runtime, self._handles, tensor) for name, tensor in inputs.items()}
+            binding = Binding(self._runtime, self._handles, self._session, values, ends[1])
+            self._captures[key] = _Capture(inputs, binding, self._new_run_options(len(self._captures)))
+        return self._captures.get(key) if usable else None
+
+    def _replay(self, capture: _Capture, feeds: dict[str, Any], as_tensors: bool) -> dict[str, Any]:
+        for name, fixed in capture.inputs.items():
+            fixed[...] = (
+                feeds[name] if isinstance(feeds[name], Tensor) else self.device.tensor(feeds[name], fixed.dtype)
+            )
+        self.device._queue.flush()
+        results = capture.binding.run(capture.options, self.device, self._allocator)
+        return results if as_tensors else {name: tensor.numpy() for name, tensor in results.items()}
+
+    def _new_run_options(self, graph: int) -> ort.OrtRunOptions:
+        api = self._runtime.api
+        options = held(self._handles, api.CreateRunOptions(), api.ReleaseRunOptions)
+        if self._graph_capture:
+            api.AddRunConfigEntry(options, "gpu_graph_id", str(graph))
+        return options
+
+    def _explain(self, error: BaseException, values: ExitStack | None = None) -> None:
+        """Raise the device's own fault, if that is behind an error of ONNX Runtime's."""
+        if isinstance(error, OrtError):
+            if values:
+                values.close()  # before a removal takes their session away
+            self.device._queue.check_removal()
+            if f"{E_OUTOFMEMORY:08X}" in error.message.upper():
+                raise OutOfMemoryError(E_OUTOFMEMORY, error.call, error.message) from None

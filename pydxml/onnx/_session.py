@@ -1,0 +1,166 @@
+"""The session: a model, its options, and the device that it is on now."""
+
+from __future__ import annotations
+
+import os
+import threading
+import warnings
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, Literal, Self, TypeAlias
+
+from pydxml.onnx import _options
+from pydxml.onnx._feeds import check_inputs, check_outputs
+from pydxml.onnx._info import ModelMetadata, ValueInfo
+from pydxml.onnx._instance import Instance
+from pydxml.onnx._placement import CpuFallbackWarning, CpuNode, complaint
+from pydxml.raw import ArgumentError, ArgumentTypeError, ClosedError, UnsupportedError
+from pydxml.runtime._device import Device, default_device
+from pydxml.runtime._tensor import Tensor
+
+StrPath: TypeAlias = str | os.PathLike[str]
+
+
+class Session:
+    """An ONNX model on a Device, run by ONNX Runtime's DirectML provider on that device's own queue.
+
+    `model` is a path, with any external data beside it, or the file's bytes. docs/onnx.md describes the options.
+    """
+
+    def __init__(
+        self,
+        model: StrPath | bytes | bytearray | memoryview,
+        device: Device | None = None,
+        *,
+        free_dimensions: Mapping[str, int] | None = None,
+        free_denotations: Mapping[str, int] | None = None,
+        optimization: Literal["none", "basic", "extended", "all"] = "all",
+        config: Mapping[str, str | int] | None = None,
+        log_level: Literal["verbose", "info", "warning", "error", "fatal"] = "warning",
+        profile: StrPath | None = None,
+        metacommands: bool | None = None,
+        graph_capture: bool = False,
+        cpu_fallback: Literal["warn", "error", "allow"] = "warn",
+        force_float16: bool = False,
+        custom_operators: Iterable[StrPath] = (),
+    ) -> None:
+        entries = _options.config_entries(config)
+        if entries.pop(_options.NO_CPU, "0") == "1":  # ONNX Runtime's own check crashes on some models
+            cpu_fallback = "error"
+        libraries = [custom_operators] if isinstance(custom_operators, str | os.PathLike) else custom_operators
+        self._options = _options.Options(
+            free_dimensions=_options.sizes(free_dimensions, "free_dimensions"),
+            free_denotations=_options.sizes(free_denotations, "free_denotations"),
+            config=entries,
+            optimization=_options.choice(optimization, "optimization", _options.OPTIMIZATIONS),
+            log_level=_options.choice(log_level, "log_level", _options.LOG_LEVELS),
+            profile=None if profile is None else _profile_prefix(profile),
+            metacommands=metacommands,
+            graph_capture=bool(graph_capture) or entries.get(_options.GRAPH_CAPTURE, "0").lower() in ("1", "true"),
+            cpu_fallback=_options.choice(cpu_fallback, "cpu_fallback", ("warn", "error", "allow")),
+            force_float16=bool(force_float16),
+            custom_operators=tuple(_path(library, "custom_operators") for library in libraries),
+        )
+        self._model = bytes(model) if isinstance(model, bytes | bytearray | memoryview) else _path(model, "model")
+        self._lock = threading.RLock()
+        self._closed = False
+        self._instance = self._load(default_device() if device is None else device)
+
+    @property
+    def device(self) -> Device:
+        """Assigning another loads the model there, then frees it here. If that fails, nothing has changed."""
+        return self._instance.device
+
+    @device.setter
+    def device(self, device: Device) -> None:
+        with self._lock:
+            if self._closed:
+                raise ClosedError("the session is closed")
+            if device is not self.device:
+                old, self._instance = self._instance, self._load(device)
+                old.close()
+
+    @property
+    def inputs(self) -> tuple[ValueInfo, ...]:
+        return self._instance.inputs
+
+    @property
+    def outputs(self) -> tuple[ValueInfo, ...]:
+        return self._instance.outputs
+
+    @property
+    def metadata(self) -> ModelMetadata:
+        return self._instance.metadata
+
+    @property
+    def cpu_nodes(self) -> tuple[CpuNode, ...]:
+        """The nodes that run on the CPU, shape arithmetic included."""
+        return self._instance.cpu_nodes
+
+    def run(
+        self, inputs: Mapping[str, Any], outputs: str | Iterable[str] | None = None, *, as_tensors: bool | None = None
+    ) -> dict[str, Any]:
+        """Run the model, and return the outputs by name: all of them, or those asked for.
+
+        They are tensors if any input is one, and else arrays, unless `as_tensors` says which. Tensors are returned
+        without waiting for the device. Strings are always arrays.
+        """
+        with self._lock:
+            instance = self._instance
+            feeds = check_inputs(inputs, instance.feedable, instance.device)
+            names = list(instance.fetchable) if outputs is None else check_outputs(outputs, instance.fetchable)
+            if as_tensors is None:
+                as_tensors = any(type(feed) is Tensor for feed in feeds.values())
+            return instance.run(feeds, names, as_tensors)
+
+    def end_profiling(self) -> Path:
+        """Stop profiling, and return the trace file."""
+        if self._options.profile is None:
+            raise ArgumentError("the session is not being profiled; make it with profile=PREFIX")
+        with self._lock:
+            return self._instance.end_profiling()
+
+    def close(self) -> None:
+        """Free what the session holds on its device. Its outputs stay valid."""
+        with self._lock:
+            self._closed = True
+            self._instance.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        inputs, outputs = ("; ".join(map(str, side)) for side in (self.inputs, self.outputs))
+        return f"<Session ({inputs}) -> ({outputs}) on {self.device.adapter.description!r}>"
+
+    def _load(self, device: Device) -> Instance:
+        if not isinstance(device, Device):
+            raise ArgumentTypeError(f"device must be a Device, not {device!r}; pydxml.Device(adapter) makes one")
+        instance = Instance(self._model, self._options, device)
+        text = complaint(instance.cpu_nodes, device.adapter.description)
+        try:
+            if text and self._options.cpu_fallback == "error":
+                raise UnsupportedError(text)
+            if text and self._options.cpu_fallback == "warn":
+                warnings.warn(f'{text}. cpu_fallback="allow" accepts this', CpuFallbackWarning, stacklevel=3)
+        except Exception:  # a warning can be set to raise
+            instance.close()
+            raise
+        return instance
+
+
+def _path(value: Any, name: str) -> Path:
+    if not isinstance(value, str | os.PathLike):
+        hint = "; for an onnx.ModelProto, pass its SerializeToString()" * hasattr(value, "SerializeToString")
+        raise ArgumentTypeError(f"{name} must be a path, not {type(value).__name__}{hint}")
+    return Path(value).absolute()  # it is used again at a move, when the current folder may be another
+
+
+def _profile_prefix(value: Any) -> Path:
+    prefix = _path(value, "profile")
+    if not prefix.parent.is_dir():
+        raise ArgumentError(f"profile is {str(value)!r}, but there is no folder {prefix.parent}")
+    return prefix

@@ -1,0 +1,101 @@
+"""OrtValues from and to arrays in host memory."""
+
+from __future__ import annotations
+
+import ctypes
+import itertools
+import math
+from contextlib import ExitStack
+from typing import Any
+
+import numpy as np
+
+from pydxml.onnx._api import Runtime, held
+from pydxml.onnx._info import DTYPES, ELEMENT_TYPES, STRING, TYPE_NAMES, ValueInfo
+from pydxml.onnx._protobuf import empty_sequence_model
+from pydxml.raw import ArgumentTypeError, UnsupportedError, ort
+from pydxml.runtime._layout import Shape
+from pydxml.runtime._types import Array, DType, PackedType, pack, unpack
+
+
+def from_host(runtime: Runtime, stack: ExitStack, feed: Array | list[Array], info: ValueInfo) -> ort.OrtValue:
+    """A value that lasts until the stack is closed. Numbers are not copied, so the caller keeps the array."""
+    api, dtype = runtime.api, info.dtype
+    assert dtype is not None
+    if isinstance(feed, list):
+        items = [from_host(runtime, stack, each, info) for each in feed]
+        value = api.CreateValue(items, ort.ONNX_TYPE_SEQUENCE) if items else _empty_sequence(runtime, dtype)
+    elif dtype is STRING:
+        return _from_strings(runtime, stack, feed, info.name)
+    else:
+        data = held(stack, pack(feed, dtype), id) if isinstance(dtype, PackedType) else feed
+        value = api.CreateTensorWithDataAsOrtValue(
+            runtime.host_memory, data.ctypes.data, data.nbytes, feed.shape, ELEMENT_TYPES[dtype]
+        )
+    return held(stack, value, api.ReleaseValue)
+
+
+def to_host(runtime: Runtime, value: ort.OrtValue, name: str) -> Any:
+    """An array; or a list for a sequence, a dict for a map, and None for an optional value that is absent."""
+    api = runtime.api
+    if not value or not api.HasValue(value):
+        return None
+    kind = api.GetValueType(value)
+    if kind == ort.ONNX_TYPE_TENSOR:
+        return _to_array(api, value, name)
+    if kind not in (ort.ONNX_TYPE_SEQUENCE, ort.ONNX_TYPE_MAP):
+        raise UnsupportedError(f"the output {name!r} is sparse or opaque; ask for the others by name")
+    with ExitStack() as stack:
+        parts = (api.GetValue(value, index, runtime.allocator) for index in range(api.GetValueCount(value)))
+        items = [to_host(runtime, held(stack, part, api.ReleaseValue), name) for part in parts]
+    return items if kind == ort.ONNX_TYPE_SEQUENCE else dict(zip(items[0].tolist(), items[1].tolist(), strict=True))
+
+
+def type_and_shape(api: ort.OrtApi, value: ort.OrtValue, name: str) -> tuple[DType, Shape]:
+    element, sizes, rank = api.GetTensorElementTypeAndShapeDataReference(value)
+    if element not in DTYPES:
+        kind = TYPE_NAMES.get(element, element)
+        raise UnsupportedError(f"the output {name!r} is {kind}, which NumPy lacks; ask for the others by name")
+    return DTYPES[element], tuple((ctypes.c_int64 * rank).from_address(sizes)) if rank else ()
+
+
+def _to_array(api: ort.OrtApi, value: ort.OrtValue, name: str) -> Array:
+    dtype, shape = type_and_shape(api, value, name)
+    if dtype is STRING:
+        return _to_strings(api, value, math.prod(shape)).reshape(shape)
+    array = np.empty(-(-math.prod(shape) // 2), "u1") if isinstance(dtype, PackedType) else np.empty(shape, dtype)
+    if array.size:
+        ctypes.memmove(array.ctypes.data, api.GetTensorMutableData(value), array.nbytes)
+    return unpack(array, dtype)[: math.prod(shape)].reshape(shape) if isinstance(dtype, PackedType) else array
+
+
+def _from_strings(runtime: Runtime, stack: ExitStack, array: Array, name: str) -> ort.OrtValue:
+    api = runtime.api
+    value = held(
+        stack, api.CreateTensorAsOrtValue(runtime.allocator, array.shape, ELEMENT_TYPES[STRING]), api.ReleaseValue
+    )
+    for index, text in enumerate(array.flat):
+        if not isinstance(text, str | bytes):
+            raise ArgumentTypeError(f"the input {name!r} must hold strings, not {text!r}")
+        # By length, since text may hold a NUL. Bytes that are not UTF-8 come back as surrogates, and go in again so.
+        data = text if isinstance(text, bytes) else text.encode(errors="surrogateescape")
+        ctypes.memmove(api.GetResizedStringTensorElementBuffer(value, index, len(data)), data, len(data))
+    return value
+
+
+def _to_strings(api: ort.OrtApi, value: ort.OrtValue, count: int) -> Array:
+    buffer = ctypes.create_string_buffer(api.GetStringTensorDataLength(value))
+    starts, data = api.GetStringTensorContent(value, buffer, len(buffer), count), buffer.raw
+    spans = itertools.pairwise([*starts, len(data)])
+    return np.array([data[start:end].decode(errors="surrogateescape") for start, end in spans], STRING)
+
+
+def _empty_sequence(runtime: Runtime, dtype: DType) -> ort.OrtValue:
+    api, model = runtime.api, empty_sequence_model(ELEMENT_TYPES[dtype])
+    with ExitStack() as stack:
+        options = held(stack, api.CreateSessionOptions(), api.ReleaseSessionOptions)
+        api.SetIntraOpNumThreads(options, 1)
+        session = held(
+            stack, api.CreateSessionFromArray(runtime.environment, model, len(model), options), api.ReleaseSession
+        )
+        return api.Run(session, None, [], [], ["s"], [None])[0]

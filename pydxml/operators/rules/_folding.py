@@ -5,14 +5,12 @@ from __future__ import annotations
 import math
 
 from pydxml.operators._eager import operator
-from pydxml.operators._operands import NUMBERS, Operand, operand, types
+from pydxml.operators._operands import NUMBERS, Operand, operand
 from pydxml.operators._trace import emit
 from pydxml.operators.rules._window import Window, check_shape
 from pydxml.raw import ArgumentError
 from pydxml.runtime._layout import Integers, Shape, as_shape, dense
 from pydxml.runtime._tensor import Tensor
-
-_TYPES = NUMBERS + types("float64")
 
 
 @operator("UNFOLD")
@@ -27,7 +25,7 @@ def unfold(
     out: Tensor | None = None,
 ) -> Tensor:
     """Each window of x (batch, channels, *spatial) as a column of (batch, channels * window elements, windows)."""
-    x = operand(x, "x", _TYPES, range(3, 9))
+    x = operand(x, "x", NUMBERS, range(3, 9))
     window = Window.of(x.ndim - 2, window_size, strides, dilations, start_padding, end_padding)
     shape = (x.shape[0], x.shape[1] * window.volume, math.prod(window.positions(x.shape, "x")))
     return emit("UNFOLD", InputTensor=x, OutputTensor=dense(x.dtype, shape), **_fields(window))
@@ -46,7 +44,7 @@ def fold(
     out: Tensor | None = None,
 ) -> Tensor:
     """Put the columns of `unfold` back into (batch, channels, *output_size), adding up where windows overlap."""
-    x = operand(x, "x", _TYPES, (3,))
+    x = operand(x, "x", NUMBERS, (3,))
     sizes = as_shape(output_size, "output_size")
     if not 1 <= len(sizes) <= 6 or 0 in sizes:
         raise ArgumentError(f"output_size is {sizes}, but it must be 1 to 6 positive sizes")

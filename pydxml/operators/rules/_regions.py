@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Any, Literal
+from typing import Any
 
 from pydxml.operators._description import flag, real
 from pydxml.operators._eager import operator
@@ -90,7 +90,6 @@ def roi_align_grad(
     roi: Operand,
     batch_indices: Operand,
     *,
-    with_respect_to: Literal["x", "roi"] = "x",
     reduction_function: ReduceFunction | str = "average",
     interpolation_mode: InterpolationMode | str = "linear",
     spatial_scale_x: float = 1.0,
@@ -102,26 +101,29 @@ def roi_align_grad(
     align_regions_to_corners: bool = False,
     out: Tensor | None = None,
 ) -> Tensor:
-    """The gradient of `roi_align` for x or for roi, from that of its result."""
+    """The gradient of `roi_align` for x, from that of its result.
+
+    DirectML's output for the regions is not the derivative of `roi_align`, so only `dispatch` offers it.
+    """
     x, roi = _images_and_regions(x, roi, 4)
     gradient = operand(input_gradient, "input_gradient", (x.dtype,), (4,))
     check_spatial(gradient.shape, "input_gradient")
     check_shape(gradient, (len(roi), x.shape[1], *gradient.shape[2:]), "input_gradient", "by regions and channels")
-    if not isinstance(with_respect_to, str) or with_respect_to not in ("x", "roi"):
-        raise ArgumentError(f"with_respect_to is {with_respect_to!r}, but it must be 'x' or 'roi'")
     fields = {
         **_regions(roi, batch_indices),
         **_placement(spatial_scale_x, spatial_scale_y, input_pixel_offset, output_pixel_offset),
         **_sampling(x, reduction_function, interpolation_mode, minimum_samples_per_output, maximum_samples_per_output),
         "AlignRegionsToCorners": flag(align_regions_to_corners, "align_regions_to_corners"),
     }
-    output, wanted = ("OutputGradientTensor", x) if with_respect_to == "x" else ("OutputROIGradientTensor", roi)
     if not gradient.size:
-        return fill_value_constant(wanted.shape, 0, x.dtype)
-    reads_x = with_respect_to == "roi" or fields["ReductionFunction"] == "max"
-    fields[output] = like(x if with_respect_to == "x" else padded(roi))
-    result = emit("ROI_ALIGN_GRAD", InputTensor=x if reads_x else None, InputGradientTensor=gradient, **fields)
-    return result.reshape(wanted.shape)
+        return fill_value_constant(x.shape, 0, x.dtype)
+    return emit(
+        "ROI_ALIGN_GRAD",
+        InputTensor=x if fields["ReductionFunction"] == "max" else None,
+        InputGradientTensor=gradient,
+        OutputGradientTensor=like(x),
+        **fields,
+    )
 
 
 def _images_and_regions(x: Operand, roi: Operand, columns: int) -> tuple[Tensor, Tensor]:

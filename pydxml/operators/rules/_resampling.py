@@ -43,8 +43,9 @@ def resample(
 
     Element i of the result is read at (i - output_pixel_offset) / scale - input_pixel_offset, clamped to x. The nearest
     neighbor of a half is the higher one; `rounding_direction` takes the ceiling or the floor instead. `antialiased`
-    averages several linear samples where an axis shrinks to less than half, which is not the triangular filter of ONNX
-    or Pillow. DirectML has four axes; unchanged neighbours count as one.
+    smooths an axis that shrinks to less than half, with DirectML's own filter, which is not that of ONNX
+    or Pillow. Interpolated integers lose their fraction.
+    DirectML has four axes; unchanged neighbours count as one.
     """
     x = operand(x, "x", FLOATS + types("int8 uint8"))
     if shape is not None:
@@ -66,6 +67,10 @@ def resample(
         name, fields = "RESAMPLE3", {**fields, "RoundingDirection": "increasing", "Antialiased": True}
     elif rounding_direction is not None:
         name = "RESAMPLE2"
+    elif x.dtype not in FLOATS and fields["InterpolationMode"] != "linear":
+        # Left to itself, DirectML takes the floor for integers. The nearest is the floor of half a pixel further on.
+        name, fields["RoundingDirection"] = "RESAMPLE2", "decreasing"
+        fields["InputPixelOffsets"] = [offset - 0.5 for offset in fields["InputPixelOffsets"]]
     elif any(fields[field] != offsets for field, offsets in _CENTRED.items()):
         name = "RESAMPLE1"
     else:
@@ -92,8 +97,8 @@ def resample_grad(
     fields |= _interpolation(interpolation_mode, rounding_direction)
     if not gradient.size:
         return fill_value_constant(sizes, 0, gradient.dtype)
-    # For the gradient to be the transpose of the forward operator, DirectML needs the offsets with opposite signs.
-    fields |= {field: [-offset for offset in fields[field]] for field in _CENTRED}
+    # DirectML's input here is the gradient, which lies on the forward operator's output: the offsets trade places.
+    fields |= {"InputPixelOffsets": fields["OutputPixelOffsets"], "OutputPixelOffsets": fields["InputPixelOffsets"]}
     return emit(
         "RESAMPLE_GRAD" if rounding_direction is None else "RESAMPLE_GRAD1",
         InputGradientTensor=gradient.reshape(target),

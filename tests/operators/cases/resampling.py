@@ -34,8 +34,8 @@ def rounded_up():
 
 @case("RESAMPLE3")
 def antialiased():
-    x, shape = floats(1, 2, 12, 16), (1, 2, 3, 4)
-    expect = x.reshape(1, 2, 3, 4, 4, 4).mean((3, 5))  # at a quarter of the size, its samples cover each block evenly
+    x, shape = floats(1, 2, 8, 16), (1, 2, 2, 4)
+    expect = x.reshape(1, 2, 2, 4, 4, 4).mean((3, 5))  # between powers of two, the filter is a box
     return Call(ops.resample, x, shape, interpolation_mode="linear", antialiased=True, expect=expect)
 
 

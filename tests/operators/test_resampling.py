@@ -58,6 +58,11 @@ def test_scaled_sizes_are_rounded_down(device):
     assert ops.resample(device.empty((10, 3)), scales=(0.7, 1.5)).shape == (7, 4)
 
 
+def test_the_smallest_scale_is_one_that_directml_takes(device):
+    result = ops.resample(device.tensor(np.float32([1, 2])), 1000, scales=[2**-23])
+    check(result, np.full(1000, 2))
+
+
 def test_interpolated_integers_lose_their_fraction(device):
     result = ops.resample(device.tensor(np.int8([-7, 0, 7])), 6, interpolation_mode="linear")
     assert result.numpy().tolist() == [-7, -5, -1, 1, 5, 7]
@@ -111,7 +116,11 @@ def test_no_regions(device):
     [
         (lambda x: ops.resample(x), "shape and scales are both None"),
         (lambda x: ops.resample(x, (8, 8)), "a size for each axis of x"),
-        (lambda x: ops.resample(x, scales=2), "4 positive numbers, one for each axis"),
+        (lambda x: ops.resample(x, scales=2), "4 numbers .* one for each axis"),
+        (lambda x: ops.resample(x, x.shape, scales=(1, 1, 1, 1e-10)), "scales is"),
+        (lambda x: ops.resample(x[0, 0, 0, 0].broadcast_to(10**7), 1), "shrinks an axis by more"),
+        (lambda x: ops.roi_align(x, ROI, [0, 0], 2, spatial_scale_x=-1), "spatial_scale_x is -1"),
+        (lambda x: ops.roi_align(x, ROI, [0, 0], 2, minimum_samples_per_output=2**31), "at most 1024"),
         (lambda x: ops.resample(x[None], (2, 2, 2, 2, 2)), "takes 5 axes"),
         (lambda x: ops.resample(x, x.shape, antialiased=True), "interpolation_mode must be 'linear'"),
         (lambda x: ops.value_scale_2d(x), "1 or 3 channels, not 4"),

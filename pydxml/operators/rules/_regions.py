@@ -18,6 +18,7 @@ from pydxml.runtime._tensor import Tensor
 
 (_UINT32,) = types("uint32")
 _MAX_SAMPLES = 2**32 - 1
+_MAX_FORCED_SAMPLES = 1024  # along each axis, so a million for one element
 # What the first ROI_ALIGN does, having no fields for it.
 _CENTRED = {"InputPixelOffset": 0.5, "OutputPixelOffset": -0.5, "AlignRegionsToCorners": False}
 
@@ -37,7 +38,7 @@ def roi_pooling(
         InputTensor=x,
         ROITensor=padded(roi),
         OutputTensor=dense(x.dtype, (len(roi), x.shape[1], height, width)),
-        SpatialScale=_finite(spatial_scale, "spatial_scale"),
+        SpatialScale=_scale(spatial_scale, "spatial_scale"),
         PooledSize=(width, height),
     )
 
@@ -144,8 +145,8 @@ def _regions(roi: Tensor, batch_indices: Operand) -> dict[str, Any]:
 
 def _placement(scale_x: float, scale_y: float, input_offset: float, output_offset: float) -> dict[str, Any]:
     return {
-        "SpatialScaleX": _finite(scale_x, "spatial_scale_x"),
-        "SpatialScaleY": _finite(scale_y, "spatial_scale_y"),
+        "SpatialScaleX": _scale(scale_x, "spatial_scale_x"),
+        "SpatialScaleY": _scale(scale_y, "spatial_scale_y"),
         "InputPixelOffset": _finite(input_offset, "input_pixel_offset"),
         "OutputPixelOffset": _finite(output_offset, "output_pixel_offset"),
     }
@@ -155,6 +156,8 @@ def _sampling(x: Tensor, reduction: Any, interpolation: Any, minimum: int, maxim
     if option(reduction, "DML_REDUCE_FUNCTION", "reduction_function") not in ("average", "max"):
         raise ArgumentError(f"reduction_function is {reduction!r}, but it must be 'average' or 'max'")
     least = integer(minimum, "minimum_samples_per_output")
+    if least > _MAX_FORCED_SAMPLES:
+        raise ArgumentError(f"minimum_samples_per_output is {least}, but it must be at most {_MAX_FORCED_SAMPLES}")
     # With no limit, one wild coordinate would keep the GPU sampling until Windows removes the device.
     most = max(least, *x.shape[2:]) if maximum is None else integer(maximum, "maximum_samples_per_output")
     if not 1 <= least <= most <= _MAX_SAMPLES:
@@ -168,6 +171,12 @@ def _sampling(x: Tensor, reduction: Any, interpolation: Any, minimum: int, maxim
         "MinimumSamplesPerOutput": least,
         "MaximumSamplesPerOutput": most,
     }
+
+
+def _scale(value: float, name: str) -> float:
+    if _finite(value, name) < 0:
+        raise ArgumentError(f"{name} is {value}, but it must not be negative")
+    return value
 
 
 def _finite(value: float, name: str) -> float:

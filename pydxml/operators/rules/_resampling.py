@@ -6,8 +6,6 @@ import math
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
-import numpy as np
-
 from pydxml.operators._description import flag, real
 from pydxml.operators._eager import operator
 from pydxml.operators._operands import FLOATS, Operand, like, operand, padded, types
@@ -23,7 +21,7 @@ Reals: TypeAlias = float | Sequence[float]
 
 _RANK = 4
 _CENTRED = {"InputPixelOffsets": (0.5,) * _RANK, "OutputPixelOffsets": (-0.5,) * _RANK}
-_SMALLEST_SCALE = float(np.finfo("f4").smallest_normal)
+_SMALLEST_SCALE = 2**-23
 
 
 @operator("RESAMPLE", "RESAMPLE1", "RESAMPLE2", "RESAMPLE3")
@@ -57,7 +55,7 @@ def resample(
         )
     else:
         raise ArgumentError("shape and scales are both None, but one of them must say how to resize x")
-    if not x.size and math.prod(sizes):
+    if not x.size and 0 not in sizes:
         raise ArgumentError(f"x has shape {x.shape}, so there is nothing to fill shape {sizes} from")
     source, target, fields = _mapping(x.shape, sizes, scales, input_pixel_offsets, output_pixel_offsets)
     fields |= _interpolation(interpolation_mode, rounding_direction)
@@ -165,7 +163,7 @@ def _scales(scales: Any, rank: int) -> tuple[float, ...]:
         numbers = tuple(real(each, "scales") for each in scales)
         if all(_SMALLEST_SCALE <= each < math.inf for each in numbers):
             return numbers
-    raise ArgumentError(f"scales is {scales!r}, but it must be {rank} positive numbers, one for each axis")
+    raise ArgumentError(f"scales is {scales!r}, but it must be {rank} numbers of 2**-23 or more, one for each axis")
 
 
 def _interpolation(mode: Any, rounding_direction: Any) -> dict[str, str]:
@@ -183,6 +181,8 @@ def _mapping(
     """Both shapes in DirectML's four axes, and the C fields that map one onto the other."""
     rank = len(source)
     ratios = [new / max(old, 1) for old, new in zip(source, target, strict=True)]
+    if scales is None and any(0 < ratio < _SMALLEST_SCALE for ratio in ratios):
+        raise ArgumentError(f"resizing {source} to {target} shrinks an axis by more than DirectML's limit of 2**23")
     given = zip(
         source,
         target,

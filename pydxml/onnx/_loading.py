@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import ctypes
 from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
+
+import numpy as np
 
 from pydxml.onnx import _protobuf
 from pydxml.onnx._api import Runtime
@@ -20,18 +23,30 @@ _NO_GRAPH = "No graph was found", "does not have a graph"
 def create_session(runtime: Runtime, model: Path | bytes, options: Options, device: Device) -> ort.OrtSession:
     name = "the model" if isinstance(model, bytes) else f"the model {model}"
     _check_size(model, name)
+    try:
+        return _create(runtime, model, options, device, {})
+    except OrtError as error:
+        if error.code == ort.ORT_INVALID_PROTOBUF or any(words in error.message for words in _NO_GRAPH):
+            raise ArgumentError(f"{name} is not an ONNX model, or it is cut short: {error.message}") from None
+        files = _external_data(model, name) if error.code == ort.ORT_RUNTIME_EXCEPTION else {}
+        if all(str(path).isascii() for path in files.values()):
+            raise
+    # The DirectML provider cannot open weights whose path is outside the ANSI code page, so it gets them mapped.
+    return _create(runtime, model, options, device, files)
+
+
+def _create(
+    runtime: Runtime, model: Path | bytes, options: Options, device: Device, files: dict[str, Path]
+) -> ort.OrtSession:
+    api, mapped = runtime.api, [np.memmap(path, mode="r") for path in files.values()]
     with ExitStack() as stack:
         native = native_options(runtime, stack, options, device)
-        try:
-            if isinstance(model, bytes):
-                return runtime.api.CreateSessionFromArray(runtime.environment, model, len(model), native)
-            return runtime.api.CreateSession(runtime.environment, model, native)
-        except OrtError as error:
-            if error.code == ort.ORT_INVALID_PROTOBUF or any(words in error.message for words in _NO_GRAPH):
-                raise ArgumentError(f"{name} is not an ONNX model, or it is cut short: {error.message}") from None
-            if error.code == ort.ORT_RUNTIME_EXCEPTION:
-                _check_external_data(model, name)
-            raise
+        if files:
+            buffers = (ctypes.c_void_p * len(mapped))(*(data.ctypes.data for data in mapped))
+            api.AddExternalInitializersFromFilesInMemory(native, [*files], buffers, [data.size for data in mapped])
+        if isinstance(model, bytes):
+            return api.CreateSessionFromArray(runtime.environment, model, len(model), native)
+        return api.CreateSession(runtime.environment, model, native)
 
 
 def refuse_float16(model: Path | bytes, ends: Iterable[ValueInfo], device: Device) -> None:
@@ -54,15 +69,19 @@ def _check_size(model: Path | bytes, name: str) -> None:
         raise ArgumentError(f"{name} has {size:,} bytes, and ONNX's limit is 2 GiB; save its weights as external data")
 
 
-def _check_external_data(model: Path | bytes, name: str) -> None:
-    """The DirectML provider reports a weights file that it cannot read as a bare E_FAIL."""
+def _external_data(model: Path | bytes, name: str) -> dict[str, Path]:
+    """The model's weights files, checked: the DirectML provider reports one that it cannot read as a bare E_FAIL."""
     with _protobuf.opened(model) as message:
-        files = _protobuf.external_files(message)
-    for location, needed in files.items():
+        sizes = _protobuf.external_files(message)
+    files = {}
+    for location, needed in sizes.items():
         if isinstance(model, bytes):
             raise ArgumentError(f"{name} keeps its weights in {location}, so give its path rather than its bytes")
-        path = model.parent / location
+        path = files[location] = model.parent / location
+        if Path(location).anchor or ".." in Path(location).parts:
+            raise ArgumentError(f"{name} keeps its weights in {location}, but ONNX allows only files in its folder")
         if not path.is_file():
             raise ArgumentError(f"{name} keeps its weights in {path}, which does not exist")
-        if (size := path.stat().st_size) < needed:
+        if (size := path.stat().st_size) < max(needed, 1):
             raise ArgumentError(f"{name} keeps {needed:,} bytes of weights in {path}, which has only {size:,}")
+    return files

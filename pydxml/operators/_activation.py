@@ -57,5 +57,7 @@ def fused(value: Any, name: str = "fused_activation", *, clip: bool = False) -> 
     activation, scratch = as_activation(value, name, clip=clip), Trace(current().device)
     with scratch.active():
         activation._apply(scratch.new(dense(as_dtype("float32"), (2,))))
-    operator, values = scratch.nodes[-1].description
+    if len(scratch.nodes) != 1 or scratch.constants:
+        raise ArgumentError(f"{name} is {value!r}, but only an activation with plain numbers can be fused")
+    operator, values = scratch.nodes[0].description
     return Description(operator, {**values, "InputTensor": None, "OutputTensor": None})

@@ -48,11 +48,12 @@ def create_operator(device: Device, description: Description) -> directml.IDMLOp
         device._queue.check_removal()
         if error.name != "E_INVALIDARG":
             raise
-    raise ArgumentError(
+    refusal = ArgumentError(
         "DirectML at feature level {}.{} rejects {}. The reference page of {} lists the constraints".format(
             *device.feature_level, description, OPERATORS[description.operator].desc
         )
     )
+    raise device._queue.explained(refusal)
 
 
 def execution_flags(device: Device) -> int:
@@ -68,7 +69,8 @@ def compiling(device: Device, what: object) -> Iterator[None]:
         raise
     except HResultError as error:
         device._queue.check_removal()
-        raise UnsupportedError(f"{device.adapter.description!r} cannot compile {what}: {error}") from error
+        failure = UnsupportedError(f"{device.adapter.description!r} cannot compile {what}: {error}")
+        raise device._queue.explained(failure) from error
 
 
 def kernel_for(device: Device, description: Description) -> Kernel:

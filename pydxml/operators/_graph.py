@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from pydxml.operators._compiler import compiling, create_operator, execution_flags
-from pydxml.operators._description import Description
+from pydxml.operators._description import Description, describe
 from pydxml.operators._trace import Node
 from pydxml.raw import directml
 from pydxml.raw.directml_operators import OPERATORS
@@ -42,6 +42,7 @@ def compile_graph(
 
     Every input is used by a node, and every output is a different output of one. The caller holds the queue's lock.
     """
+    nodes, outputs = _with_copies(nodes, outputs)
     sources = {value: index for index, value in enumerate(inputs)}
     producers = {value: (at, slot) for at, node in enumerate(nodes) for slot, value in enumerate(node.outputs)}
     sizes: dict[int | None, int | None] = {}
@@ -75,6 +76,19 @@ def compile_graph(
         compiled = dml.CompileGraph(graph, execution_flags(device), directml.IDMLCompiledOperator)
     owned = [weights.get(value) for value in inputs]
     return Kernel(device._recorder, compiled, [sizes[v] for v in inputs], [sizes[v] for v in outputs], owned)
+
+
+def _with_copies(nodes: Sequence[Node], outputs: Sequence[int]) -> tuple[list[Node], list[int]]:
+    """DirectML 1.15 crashes in CompileGraph where FILL_VALUE_SEQUENCE itself writes an output of the graph."""
+    spare = max(value for node in nodes for value in (*node.inputs, *node.outputs) if value is not None) + 1
+    copies: dict[int | None, Node] = {}
+    for node in nodes:
+        if node.description.operator == "FILL_VALUE_SEQUENCE" and node.outputs[0] in outputs:
+            tensor = node.description.values["OutputTensor"]
+            identity = describe("ELEMENT_WISE_IDENTITY", {"InputTensor": tensor, "OutputTensor": tensor})
+            copies[node.outputs[0]] = Node(identity, node.outputs, (spare + len(copies),))
+    moved = {value: spare + at for at, value in enumerate(copies)}
+    return [*nodes, *copies.values()], [moved.get(value, value) for value in outputs]
 
 
 def _with_owned(node: Node, weights: Mapping[int, Storage]) -> Description:

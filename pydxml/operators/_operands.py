@@ -14,7 +14,7 @@ from pydxml.raw import ArgumentError, ArgumentTypeError
 from pydxml.runtime import _layout
 from pydxml.runtime._layout import Layout, Shape, dense
 from pydxml.runtime._tensor import Tensor
-from pydxml.runtime._types import DML_TYPES, DType, PackedType, as_dtype
+from pydxml.runtime._types import DML_TYPES, DType, PackedType, as_dtype, host_dtype
 
 Operand: TypeAlias = Tensor | npt.ArrayLike
 Types: TypeAlias = tuple[DType, ...]
@@ -41,7 +41,9 @@ def operand(value: Any, name: str, allowed: Types = ANY, ranks: Sequence[int] | 
         untyped = len(allowed) == 1 and not isinstance(value, np.generic)
         try:
             if untyped:
-                value = np.vectorize(lambda each: scalar(each, allowed[0], "a value"), otypes="O")(value).tolist()
+                given = np.asarray(value, object)
+                value = np.array([scalar(each, allowed[0], "a value") for each in given.flat], host_dtype(allowed[0]))
+                value = value.reshape(given.shape)
             value = current().device.tensor(value, allowed[0] if untyped else None)
         except (ValueError, TypeError) as error:
             raise ArgumentTypeError(f"{name} must be a tensor or an array of numbers: {error}") from None

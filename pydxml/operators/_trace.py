@@ -17,7 +17,7 @@ from pydxml.runtime._device import Device
 from pydxml.runtime._layout import Layout, dense
 from pydxml.runtime._pool import Storage
 from pydxml.runtime._tensor import Placeholder, Tensor
-from pydxml.runtime._types import bits
+from pydxml.runtime._types import PackedType, bits
 
 ACTIVE: ContextVar[Trace | None] = ContextVar("trace", default=None)
 
@@ -69,10 +69,8 @@ class Trace:
             raise mixed_devices(self.device, tensor.device)
         if isinstance(storage, Placeholder) and storage.trace is not self:
             raise ArgumentTypeError("a traced tensor was used outside the compiled function that made it")
-        if tensor._offset and (isinstance(storage, Placeholder) or tensor._offset * bits(tensor.dtype) % 8):
-            return self._cut(tensor)
         if isinstance(storage, Placeholder):
-            return storage.variable
+            return self._cut(tensor) if tensor._offset else storage.variable
         key = storage, tensor._offset * bits(tensor.dtype)
         if key not in self._captured or self.sizes[self._captured[key]] < tensor._layout.nbytes:
             self._captured[key] = len(self.sizes)
@@ -108,6 +106,8 @@ class Trace:
 
     def _cut(self, tensor: Tensor) -> int:
         # Edges of a graph have no offset, so the span of such a view is sliced out first.
+        if isinstance(tensor.dtype, PackedType):
+            raise ArgumentError(f"DirectML cannot slice {tensor.dtype}; slice it before the compiled function gets it")
         start, count = tensor._offset, tensor._layout.span
         whole = Tensor._make(self.device, tensor._storage, dense(tensor.dtype, (1, 1, 1, start + count)), 0)
         part = dense(tensor.dtype, (1, 1, 1, count))

@@ -51,6 +51,9 @@ class Queue:
         self.children: weakref.WeakSet[Closable] = weakref.WeakSet()
         # Commands of one epoch have no barrier between them, and so may run at the same time.
         self.epoch = 0
+        # For the debug layers: called with an error that is about to be raised, and after each wait.
+        self.explain: Callable[[Error], None] | None = None
+        self.after_wait: Callable[[], None] | None = None
 
         self._fence = Fence(device)
         self._recorded = self._completed = 0
@@ -149,6 +152,8 @@ class Queue:
         if value > self._completed:
             with self.reporting_removal():
                 self._reclaim(self._fence.wait(value))
+            if self.after_wait:
+                self.after_wait()
 
     def synchronize(self) -> None:
         """Wait for all work on the native queue, other people's too."""
@@ -164,6 +169,11 @@ class Queue:
         self.synchronize()
         while self._idle:
             self._idle.pop().close()
+
+    def explained(self, error: Error) -> Error:
+        if self.explain:
+            self.explain(error)
+        return error
 
     def check_removal(self) -> None:
         """If the device was removed, let go of it and raise the reason."""
@@ -243,9 +253,9 @@ class Queue:
         self._release(self._lost(hresult, call))
         self.check_open()
 
-    def _lost(self, hresult: int, call: str) -> DeviceRemovedError:
+    def _lost(self, hresult: int, call: str) -> Error:
         detail = f"the device on {self.name} was removed and its tensors are lost; a new Device can be made"
-        return DeviceRemovedError(hresult, call, detail)
+        return self.explained(DeviceRemovedError(hresult, call, detail))
 
     def _release(self, failure: Error) -> None:
         self._failure, self._ready, self._completed = failure, False, self._recorded

@@ -97,6 +97,8 @@ class Tensor(Arithmetic):
     @property
     def resource_offset(self) -> int:
         """Bytes from the start of `resource` to the first element."""
+        if self._starts_inside_a_byte():
+            raise ArgumentError(f"this {self.dtype} view starts in the middle of a byte; use its copy()")
         return self._span().offset
 
     def numpy(self) -> Array:
@@ -209,6 +211,9 @@ class Tensor(Arithmetic):
         start, end = self._offset * width // 8, -(-(self._offset + self._layout.span) * width // 8)
         return self._memory().window(start, end - start)
 
+    def _starts_inside_a_byte(self) -> bool:
+        return bool(self._offset * bits(self.dtype) % 8)
+
     def _is_aligned(self) -> bool:
         return not self._offset * bits(self.dtype) % (8 * directml.DML_MINIMUM_BUFFER_TENSOR_ALIGNMENT)
 
@@ -216,4 +221,6 @@ class Tensor(Arithmetic):
         """Memory that starts at the first element and that DirectML can bind: a copy, if the view is unaligned."""
         if not self._offset:
             return self._memory()
+        if self._starts_inside_a_byte():  # no copy on the device can shift by four bits
+            return self._device.tensor(self.as_strided(self._layout.span, 1))._memory()
         return self._span() if self._is_aligned() else self._device._transfers.duplicate(self._span())

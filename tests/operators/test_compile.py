@@ -32,6 +32,14 @@ FUNCTIONS = {
     "empty": lambda x: (x[:0] + 1, x[:, :0] @ x[:0]),
     "only empty": lambda x: x[:0],
     "in place": in_place,
+    "sequence": lambda x: ops.dispatch(
+        "FILL_VALUE_SEQUENCE",
+        OutputTensor=ops.Output(4),
+        ValueDataType="f4",
+        ValueStart=1,
+        ValueDelta=2,
+        device=x.device,
+    ),
 }
 
 

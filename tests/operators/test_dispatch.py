@@ -51,6 +51,12 @@ def test_a_wrong_description_is_named(device, name, fields, message):
         ops.dispatch(name, InputTensor=device.tensor(X), OutputTensor=ops.Output(1), **fields)
 
 
+def test_an_activation_that_needs_tensors_is_not_fused(device):
+    x = device.tensor(X).reshape(2, 3)
+    with pytest.raises(dx.ArgumentError, match=r"gemm: fused_activation is .*only an activation with plain numbers"):
+        ops.gemm(x, x.T, fused_activation=ops.Activation("clip", min=[0]))
+
+
 def test_an_operator_above_the_feature_level_is_refused(monkeypatch):
     with dx.Device() as device:
         monkeypatch.setattr(device, "_feature_level", (5, 0))

@@ -51,8 +51,7 @@ def fill_value_sequence(
     scalar(start.item() + max(count - 1, 0) * delta.item(), dtype, "the last value")
     flat = dense(dtype, (1, 1, 1, count))
     sequence = emit("FILL_VALUE_SEQUENCE", OutputTensor=flat, ValueDataType=dtype, ValueStart=start, ValueDelta=delta)
-    # DirectML 1.15 crashes in CompileGraph where this operator itself writes an output of the graph.
-    return sequence.copy().reshape(shape)
+    return sequence.reshape(shape)
 
 
 @operator("DIAGONAL_MATRIX", "DIAGONAL_MATRIX1")

@@ -28,6 +28,12 @@ WINAPI uint32_t GetModuleFileNameA(void *module, char *path, uint32_t size);
 WINAPI void *LoadLibraryA(const char *name);
 WINAPI void *GetProcAddress(void *module, const char *name);
 
+/* vulkan.c */
+
+/* The most descriptors that a shader-visible heap can have. */
+extern uint32_t largest_heap;
+PFN_vkVoidFunction find_vulkan_function(VkInstance instance, const char *name);
+
 /* adapter.c */
 
 struct adapter {

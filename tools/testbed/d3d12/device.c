@@ -37,6 +37,13 @@ static HRESULT check_query_heap(ID3D12Device9 *self)
     return device->adapter.npu_level ? explain(device, E_INVALIDARG, "This device has no queries.") : S_OK;
 }
 
+static HRESULT check_descriptor_heap(ID3D12Device9 *self, const D3D12_DESCRIPTOR_HEAP_DESC *desc)
+{
+    if (desc->Flags & D3D12_DESCRIPTOR_HEAP_FLAG_SHADER_VISIBLE && desc->NumDescriptors > largest_heap)
+        return explain(tracked(self), E_OUTOFMEMORY, "The bed's software driver has no descriptor heap this large.");
+    return S_OK;
+}
+
 static void adopt_queue(ID3D12Device9 *self, void *queue)
 {
     patch_queue(queue);
@@ -86,7 +93,8 @@ CREATION(CreatePlacedResource, CreatePlacedResource, S_OK, patch_resource(*out),
 CREATION(CreateHeap, CreateHeap, S_OK, NOTHING, (const D3D12_HEAP_DESC *desc), (desc))
 CREATION(CreateHeap1, CreateHeap, S_OK, NOTHING, (const D3D12_HEAP_DESC *desc, ID3D12ProtectedResourceSession *session),
          (desc, session))
-CREATION(CreateDescriptorHeap, CreateDescriptorHeap, S_OK, NOTHING, (const D3D12_DESCRIPTOR_HEAP_DESC *desc), (desc))
+CREATION(CreateDescriptorHeap, CreateDescriptorHeap, check_descriptor_heap(self, desc), NOTHING,
+         (const D3D12_DESCRIPTOR_HEAP_DESC *desc), (desc))
 CREATION(CreateRootSignature, CreateRootSignature, S_OK, NOTHING, (UINT nodes, const void *blob, SIZE_T size),
          (nodes, blob, size))
 CREATION(CreateComputePipelineState, CreateComputePipelineState, S_OK, NOTHING,

@@ -50,10 +50,11 @@ def use_python_packages(*requirements: str) -> Path:
     return folder
 
 
-def pypi_package(requirement: str, platform: str | None = None) -> Unpacked:
-    """One wheel without its dependencies: the host's, or that for a platform tag such as win_amd64."""
-    key = fingerprint(requirement, platform or sysconfig.get_platform())
-    folder = _installed(key, (requirement,), "--no-deps", *(["--platform", platform] if platform else []))
+def pypi_package(requirement: str, platform: str | None = None, python: str | None = None) -> Unpacked:
+    """One wheel without its dependencies: the host's, or that for a platform tag (win_amd64) and a Python version."""
+    key = fingerprint(requirement, platform or sysconfig.get_platform(), *filter(None, [python]))
+    target = [f"--{name}={value}" for name, value in (("platform", platform), ("python-version", python)) if value]
+    folder = _installed(key, (requirement,), "--no-deps", *target)
     [metadata] = folder.glob("*.dist-info")
     return Unpacked(folder, metadata.stem.partition("-")[2])
 

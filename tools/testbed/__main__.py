@@ -6,18 +6,16 @@ import sys
 from collections.abc import Sequence
 
 from tools.packages import SetupError, cache_dir
-from tools.testbed import standins
+from tools.testbed import onnx_data, standins
 from tools.testbed.paths import CHECKOUT
 
 
 def main(arguments: Sequence[str]) -> int:
     import_path = [*filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep)), str(CHECKOUT)]
-    # The compiler's first build for Windows is slow, so only a test run waits for it.
-    testing = "pytest" in arguments[:2]
     if sys.platform == "win32":
         from tools.testbed import native
 
-        return native.run_python(arguments, import_path, standins.environment(build=testing))
+        return native.run_python(arguments, import_path, _variables(arguments))
 
     if (sys.platform, platform.machine()) != ("linux", "x86_64"):
         raise SetupError(f"the test bed runs on Windows and x86-64 Linux, not {sys.platform} {platform.machine()}")
@@ -28,7 +26,14 @@ def main(arguments: Sequence[str]) -> int:
 
     processes.open_closed_streams()
     with processes.none_left_behind():
-        return session.run_python(arguments, import_path, standins.environment(build=testing))
+        return session.run_python(arguments, import_path, _variables(arguments))
+
+
+def _variables(arguments: Sequence[str]) -> dict[str, str]:
+    # The compiler's first build for Windows is slow, so only a test run waits for it.
+    testing = "pytest" in arguments[:2]
+    node_tests = onnx_data.environment() if testing or "tests.onnx.node_tests" in arguments[:2] else {}
+    return {**standins.environment(build=testing), **node_tests}
 
 
 if __name__ == "__main__":

@@ -1,0 +1,75 @@
+"""A real transformer with free dimensions, against ONNX Runtime's CPU provider."""
+
+import re
+import warnings
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import pydxml as dx
+from pydxml import ops
+from tests.hub import hub_file
+
+pytestmark = pytest.mark.long
+
+REPOSITORY = "Xenova/all-MiniLM-L6-v2"
+TOLERANCE = 1e-4
+CAT, KITTEN, MARKET = "The cat sleeps on the sofa.", "A kitten is asleep on the couch.", "The stock market fell today."
+STORY = " ".join(["We walked along the river until the rain came, and then we went home to cook dinner."] * 4)
+BATCHES = {"one word": ["Hello"], "a sentence": [CAT], "a paragraph": [STORY], "padded": [CAT, "Yes.", KITTEN]}
+
+
+@pytest.fixture(scope="module")
+def path():
+    return hub_file(REPOSITORY, "onnx/model.onnx")
+
+
+@pytest.fixture(scope="module")
+def session(path, device):
+    with warnings.catch_warnings(action="error"):
+        session = dx.Session(path, device)
+    with session:
+        yield session
+
+
+@pytest.fixture(scope="module")
+def on_the_cpu(path):
+    import onnxruntime
+
+    return onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
+
+
+def encode(sentences):
+    """The model's inputs. Each word of these sentences is a whole token of its vocabulary."""
+    tokens = hub_file(REPOSITORY, "vocab.txt").read_text("utf-8").split("\n")
+    rows = [["[CLS]", *re.findall(r"\w+|\S", sentence.lower()), "[SEP]"] for sentence in sentences]
+    width = max(map(len, rows))
+    ids = np.int64([[*map(tokens.index, row + ["[PAD]"] * (width - len(row)))] for row in rows])
+    mask = np.int64(ids != tokens.index("[PAD]"))
+    return {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
+
+
+def test_only_shape_arithmetic_is_left_to_the_cpu(session):
+    assert [node for node in session.cpu_nodes if not node.shape_arithmetic] == []
+
+
+@pytest.mark.parametrize("sentences", BATCHES.values(), ids=BATCHES)
+def test_matches_the_cpu_provider(device, session, on_the_cpu, sentences):
+    arrays = encode(sentences)
+    (expected,) = on_the_cpu.run(None, arrays)
+    (from_arrays,) = session.run(arrays).values()
+    (from_tensors,) = session.run({name: device.tensor(array) for name, array in arrays.items()}).values()
+    for actual in (from_arrays, from_tensors.numpy()):
+        print(f"shape {actual.shape}: largest difference {np.abs(actual - expected).max():.1e}")
+        assert_allclose(actual, expected, rtol=0, atol=TOLERANCE, strict=True)
+
+
+def test_embeddings_pooled_on_the_device_tell_like_from_unlike(device, session):
+    inputs = {name: device.tensor(array) for name, array in encode([CAT, KITTEN, MARKET]).items()}
+    (hidden,) = session.run(inputs).values()
+    sums = ops.reduce(hidden * ops.cast(inputs["attention_mask"], "f4")[:, :, None], "sum", axes=1)
+    embeddings = sums / ops.reduce(sums, "l2", axes=1, keepdims=True)
+    _, like, unlike = (embeddings @ embeddings.T).numpy()[0]
+    assert like > 0.6
+    assert unlike < 0.2

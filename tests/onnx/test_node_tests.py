@@ -1,0 +1,62 @@
+"""Every node test of the ONNX project that passes through onnxruntime's Python API passes through Session."""
+
+import random
+
+import numpy as np
+import pytest
+
+import pydxml as dx
+from tests.onnx import node_tests
+from tests.onnx.node_tests import ARRAYS, CRASHED, PASSED, PEER, TENSORS
+
+SAMPLE = 100
+UNUSUAL_VALUES = [
+    *("test_identity_sequence", "test_sequence_insert_at_front", "test_loop13_seq", "test_identity_opt"),
+    *("test_optional_has_element_empty_optional_input", "test_string_concat_utf8", "test_equal_string"),
+    *("test_string_split_empty_tensor", "test_slice_start_out_of_bounds", "test_constant", "test_size"),
+]
+
+
+@pytest.fixture
+def peer_can_select_the_adapter(device):
+    try:
+        device.adapter.ort_provider()
+    except dx.UnsupportedError as error:
+        pytest.skip(f"there is nothing to compare with: {error}")
+
+
+def check(names):
+    results = node_tests.run(names)
+    print(node_tests.summary(results))
+    assert node_tests.misses(results) == {}
+    assert sum(outcomes[PEER] == PASSED for outcomes in results.values()) > len(names) * 3 / 4
+
+
+@pytest.mark.usefixtures("peer_can_select_the_adapter")
+def test_a_seeded_sample():
+    check(sorted({*random.Random(0).sample(node_tests.all_cases(), SAMPLE), *UNUSUAL_VALUES}))
+
+
+@pytest.mark.long
+@pytest.mark.usefixtures("peer_can_select_the_adapter")
+def test_all_of_them():
+    check(node_tests.all_cases())
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [lambda y: [y * 1.01], lambda y: [y.astype("f8")], lambda y: [y[None]], lambda y: [y, y], lambda y: [None]],
+    ids=["values", "type", "shape", "count", "absent"],
+)
+def test_a_wrong_answer_is_seen(spoil):
+    case = node_tests.Case("test_abs")
+    assert case.outcome(lambda inputs: [np.abs(inputs["x"])]) == PASSED
+    assert case.outcome(lambda inputs: spoil(np.abs(inputs["x"]))) != PASSED
+
+
+@pytest.mark.parametrize(
+    ("peer", "ours", "missed"),
+    [(PASSED, PASSED, False), (PASSED, "wrong", True), ("wrong", CRASHED, True), (CRASHED, CRASHED, False)],
+)
+def test_what_counts_as_a_miss(peer, ours, missed):
+    assert bool(node_tests.misses({"case": {PEER: peer, ARRAYS: PASSED, TENSORS: ours}})) == missed

@@ -1,0 +1,43 @@
+"""Memory stays flat however many runs and sessions a program has."""
+
+import json
+
+import pytest
+
+from tests.processes import run_script
+from tests.runtime.test_soak import BLOCKS_ALLOWED, BYTES_ALLOWED, growth
+
+OBJECTS_ALLOWED = 8  # the device keeps a spare command list, with its allocator and heap, after a busy moment
+
+
+def measured(workload, steps):
+    script = f"from tests.onnx import soak; soak.measure(soak.{workload}, {steps})"
+    return json.loads(run_script(script, timeout=900))
+
+
+@pytest.mark.parametrize(
+    ("workload", "steps"),
+    [
+        ("runs", 100),
+        ("host_values_and_failures", 40),
+        ("sessions", 4),
+        pytest.param("runs", 2500, marks=pytest.mark.long),
+        pytest.param("host_values_and_failures", 500, marks=pytest.mark.long),
+        pytest.param("sessions", 50, marks=pytest.mark.long),
+    ],
+)
+def test_memory_is_flat(workload, steps):
+    """Four windows are measured: 10,000 runs and 200 sessions in the long suite."""
+    held = measured(workload, steps)
+    print(held)
+    assert growth(held["private"]) < BYTES_ALLOWED, held
+    assert growth(held["blocks"]) < BLOCKS_ALLOWED, held
+    assert growth(held["references"]) < OBJECTS_ALLOWED, held
+    assert growth(held["live"]) == 0, held
+
+
+def test_the_measure_sees_sessions_that_are_kept():
+    held = measured("kept_sessions", 1)
+    assert growth(held["private"]) > BYTES_ALLOWED
+    assert growth(held["blocks"]) > BLOCKS_ALLOWED
+    assert growth(held["references"]) > OBJECTS_ALLOWED

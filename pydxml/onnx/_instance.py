@@ -17,7 +17,7 @@ from pydxml.onnx._loading import create_session, refuse_float16
 from pydxml.onnx._options import Options
 from pydxml.onnx._placement import cpu_nodes
 from pydxml.onnx._values import from_host, to_host
-from pydxml.raw import E_OUTOFMEMORY, ClosedError, OrtError, OutOfMemoryError, ort
+from pydxml.raw import E_OUTOFMEMORY, ClosedError, Error, OrtError, OutOfMemoryError, ort
 from pydxml.runtime._device import Device
 from pydxml.runtime._tensor import Tensor
 
@@ -85,6 +85,13 @@ class Instance:
             except OrtError as error:
                 self._explain(error, stack)
                 raise
+            except OSError as error:
+                if isinstance(error, Error):
+                    raise
+                # ctypes caught a fault in the DLL. Nothing was unwound, so its session's lock is held for good.
+                stack.close()
+                self.close()
+                raise Error(f"ONNX Runtime crashed while running the model ({error}); the session is closed") from error
             finally:
                 if not queue.closed and (as_tensors or any(type(feed) is Tensor for feed in feeds.values())):
                     queue.begin()  # whatever is dropped from now on outlives the work just submitted

@@ -11,6 +11,7 @@ import os
 import subprocess
 import sys
 import threading
+import traceback
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -26,6 +27,7 @@ RTOL, ATOL = 1e-3, 1e-7  # the suite's own; no node case overrides them
 PATIENCE = 300  # seconds for one case
 PEER, ARRAYS, TENSORS = "onnxruntime", "arrays", "tensors"
 PASSED, CRASHED = "passed", "crashed"
+EXIT_RAISED, EXIT_CRASHED = 70, 71
 
 
 def folder():
@@ -55,6 +57,8 @@ class Case:
             for inputs, expected in self.data:
                 assert_same(run(inputs), expected)
         except Exception as error:
+            if isinstance(error.__cause__, OSError):  # a fault in the DLL, after which no later case can be trusted
+                os._exit(EXIT_CRASHED)
             return _failure(error)
         return PASSED
 
@@ -137,8 +141,12 @@ def serve(side):
     """A worker: a line of outcomes for each name that it reads."""
     answers = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # whatever a DLL prints stays out of the answers
-    for name in sys.stdin:
-        print(json.dumps(SIDES[side][0](Case(name.strip()))), file=answers, flush=True)
+    try:
+        for name in sys.stdin:
+            print(json.dumps(SIDES[side][0](Case(name.strip()))), file=answers, flush=True)
+    except Exception:
+        traceback.print_exc()
+        sys.exit(EXIT_RAISED)  # not 1, which is also the status of a worker that is killed for taking too long
 
 
 def _run_side(side, names, log):
@@ -150,7 +158,7 @@ def _run_side(side, names, log):
             while waiting and answer:
                 name = waiting.pop()
                 answer = _ask(worker, name)
-                if not answer and worker.wait() == 1:
+                if not answer and worker.wait() == EXIT_RAISED:
                     raise RuntimeError(f"the worker for {side} raised at {name}; its traceback is on standard error")
                 results[name] = json.loads(answer) if answer else dict.fromkeys(SIDES[side][1], CRASHED)
                 log(name, results[name])

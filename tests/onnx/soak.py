@@ -68,14 +68,18 @@ def measure(workload, steps, windows=4):
     """
     samples = {"private": [], "blocks": [], "references": [], "live": [], "pooled": []}
     with dx.Device() as device, device.d3d12_device as native:
-        step = workload(device)
-        for window in range(windows + 1):
-            for number in range(window * steps, (window + 1) * steps):
-                step(number)
+
+        def sample():
             gc.collect()
             device.synchronize()
             sys._clear_type_cache()  # it holds on to thousands of attribute names
-            now = private_bytes(), sys.getallocatedblocks(), references(native), *device.memory_use()
-            for series, value in zip(samples.values(), now, strict=True):
+            return private_bytes(), sys.getallocatedblocks(), references(native), *device.memory_use()
+
+        step = workload(device)
+        sample()  # the first makes things of its own
+        for window in range(windows + 1):
+            for number in range(window * steps, (window + 1) * steps):
+                step(number)
+            for series, value in zip(samples.values(), sample(), strict=True):
                 series.append(value)
     print(json.dumps(samples))

@@ -12,6 +12,7 @@ import pydxml as dx
 from pydxml import ops
 from pydxml.onnx._instance import CAPTURED_GRAPHS
 from tests.onnx.models import AFFINE, NONZERO, model, proto
+from tests.processes import run_script
 
 X = np.arange(6, dtype="f4").reshape(2, 3)
 Y = X * np.float32([1, 2, 3])
@@ -142,6 +143,10 @@ def test_a_path_in_any_letters_with_external_data(device, tmp_path):
     path.parent.mkdir()
     source = proto("g (float[300] x) => (float[300] y) { y = Add(x, w) }")
     source.graph.initializer.append(onnx.numpy_helper.from_array(np.arange(300, dtype="f4"), "w"))
+    path.write_bytes(source.SerializeToString())
+    with dx.Session(path, device) as session:
+        assert_array_equal(session.run({"x": np.ones(300, "f4")})["y"], np.arange(1, 301))
+    path.unlink()
     onnx.save(source, tmp_path / "m.onnx", save_as_external_data=True, location="weights.bin")
     (tmp_path / "m.onnx").rename(path)
     with pytest.raises(dx.ArgumentError, match=r"weights\.bin, which does not exist"):
@@ -238,6 +243,23 @@ def test_a_run_that_fails_inside_the_model_leaves_it_working(device, as_tensors)
         with pytest.raises(dx.OrtError, match="Add"):
             session.run({"x": [1, 2], "y": [1, 2, 3]}, as_tensors=as_tensors)
         assert session.run({"x": [1, 2], "y": [3]})["z"].tolist() == [4, 5]
+
+
+def test_a_fault_inside_the_dll_closes_the_session_and_spares_the_device():
+    script = """
+        import ctypes, pytest, pydxml as dx
+        from pydxml.raw import ort
+        from tests.onnx.models import AFFINE
+        session, other, feed = dx.Session(AFFINE), dx.Session(AFFINE), {"x": [[1, 1, 1]]}
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(ort.OrtApi, "Run", lambda *_: ctypes.string_at(8))
+            with pytest.raises(dx.Error, match="crashed while running the model .*access violation"):
+                session.run(feed)
+        with pytest.raises(dx.ClosedError):
+            session.run(feed)
+        print(other.run(feed)["total"])
+    """
+    assert run_script(script) == "[6.]"
 
 
 @pytest.mark.parametrize(

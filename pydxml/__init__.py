@@ -49,6 +49,7 @@ __all__ = [
     "OutOfMemoryError",
     "Session",
     "Tensor",
+    "Timer",
     "UnsupportedError",
     "ValueInfo",
     "__version__",
@@ -57,6 +58,7 @@ __all__ = [
     "default_device",
     "find_adapter",
     "int4",
+    "load_pix",
     "ops",
     "uint4",
 ]
@@ -67,6 +69,8 @@ _LAZY = {
     "MemoryUse": "runtime._device",
     "default_device": "runtime._device",
     "Tensor": "runtime._tensor",
+    "Timer": "runtime._timer",
+    "load_pix": "runtime._pix",
     "int4": "runtime._types",
     "uint4": "runtime._types",
     "Session": "onnx._session",
@@ -82,7 +86,9 @@ if TYPE_CHECKING:
     from pydxml.onnx._placement import CpuFallbackWarning, CpuNode
     from pydxml.onnx._session import Session
     from pydxml.runtime._device import Device, MemoryUse, default_device
+    from pydxml.runtime._pix import load_pix
     from pydxml.runtime._tensor import Tensor
+    from pydxml.runtime._timer import Timer
     from pydxml.runtime._types import int4, uint4
 else:
 

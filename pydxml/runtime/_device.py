@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import threading
 import weakref
 from collections.abc import Callable
@@ -14,17 +15,19 @@ import numpy.typing as npt
 
 from pydxml.adapters import Adapter, Float16Verdict
 from pydxml.adapters._choice import adapter_by_luid, resolve_adapter
-from pydxml.adapters._devices import create_d3d12_device, create_dml_device, luid_of
+from pydxml.adapters._devices import create_dml_device, luid_of
 from pydxml.adapters._float16 import device_verdict
 from pydxml.raw import ArgumentError, ArgumentTypeError, ClosedError, DeviceRemovedError, d3d12, directml
-from pydxml.runtime import _native
+from pydxml.runtime import _markers, _native, _pix
 from pydxml.runtime._cache import Cache
 from pydxml.runtime._kernel import Kernel, Recorder
 from pydxml.runtime._layout import Integers, Layout, as_shape, dense, integer
 from pydxml.runtime._pool import Pool
 from pydxml.runtime._queue import Queue
 from pydxml.runtime._registry import OPERATORS
+from pydxml.runtime._settings import Natives, Settings, create_natives
 from pydxml.runtime._tensor import Tensor
+from pydxml.runtime._timer import Timer
 from pydxml.runtime._transfer import Transfers
 from pydxml.runtime._types import DML_TYPES, DType, DTypeLike, PackedType, as_array, as_dtype, bits, pack
 
@@ -51,7 +54,9 @@ class Device:
 
     `adapter` is an Adapter, a kind or part of a name. Without one it is PYDXML_ADAPTER, else the high-performance GPU,
     else an NPU, else software with a warning. `metacommands=False` turns the vendor's own operator implementations off.
-    `force_float16=True` lets FP16 run on a blocklisted driver.
+    `force_float16=True` lets FP16 run on a blocklisted driver. `debug=True` turns on the debug layers, and "gpu" adds
+    GPU-based validation. `agility_sdk` is the folder of a newer D3D12 runtime: without one it is PYDXML_AGILITY_SDK,
+    and False means the system's.
     """
 
     def __init__(
@@ -61,16 +66,29 @@ class Device:
         queue_type: Literal["direct", "compute"] | None = None,
         metacommands: bool = True,
         force_float16: bool = False,
+        debug: bool | Literal["gpu"] = False,
+        agility_sdk: str | os.PathLike[str] | Literal[False] | None = None,
     ) -> None:
+        settings = Settings(debug=debug, agility_sdk=agility_sdk)
         adapter = resolve_adapter(adapter)
-        allowed = ["compute"] if adapter.compute_only else list(_native.QUEUE_TYPES)
-        if queue_type is not None and queue_type not in allowed:
-            raise ArgumentError(f"queue_type is {queue_type!r}, but {adapter} takes {' or '.join(allowed)}")
         _release_removed_devices()
-        native, _ = create_d3d12_device(adapter)
-        description = d3d12.D3D12_COMMAND_QUEUE_DESC(Type=_native.QUEUE_TYPES[queue_type or allowed[0]])
-        queue = native.CreateCommandQueue(description, d3d12.ID3D12CommandQueue)
-        self._start(adapter, native, queue, create_dml_device(native), metacommands, force_float16)
+        self._start(adapter, create_natives(adapter, queue_type, settings), metacommands, force_float16)
+
+    @classmethod
+    def _with_settings(
+        cls,
+        adapter: Adapter | str | None,
+        settings: Settings,
+        *,
+        queue_type: str | None = None,
+        metacommands: bool = True,
+        force_float16: bool = False,
+    ) -> Self:
+        adapter = resolve_adapter(adapter)
+        _release_removed_devices()
+        device = cls.__new__(cls)
+        device._start(adapter, create_natives(adapter, queue_type, settings), metacommands, force_float16)
+        return device
 
     @classmethod
     def from_native(
@@ -94,23 +112,21 @@ class Device:
             dml = _native.own(dml_device, directml.IDMLDevice, "dml_device")
             _native.check_parent(dml.GetParentDevice(d3d12.ID3D12Device), native, "dml_device")
         device = cls.__new__(cls)
-        device._start(adapter_by_luid(luid_of(native)), native, queue, dml, metacommands, force_float16)
+        device._start(adapter_by_luid(luid_of(native)), Natives(native, queue, dml), metacommands, force_float16)
         return device
 
-    def _start(
-        self,
-        adapter: Adapter,
-        native: d3d12.ID3D12Device,
-        native_queue: d3d12.ID3D12CommandQueue,
-        dml: directml.IDMLDevice,
-        metacommands: bool,
-        force_float16: bool,
-    ) -> None:
+    def _start(self, adapter: Adapter, natives: Natives, metacommands: bool, force_float16: bool) -> None:
+        native, native_queue, dml, messages = natives
         self._adapter = adapter
         self._metacommands, self._force_float16 = bool(metacommands), bool(force_float16)
         self._feature_level = _native.feature_level(dml)
         self._dtypes = tuple(dtype for dtype in DML_TYPES if _native.has_type(dml, dtype))
         self._queue = queue = Queue(native, native_queue, dml, repr(adapter.description))
+        if messages:
+            queue.explain, queue.after_wait = messages.explain, messages.drain
+            queue.children.add(messages)
+        self._held = contextlib.ExitStack()  # unwound when the queue closes
+        queue.children.add(self._held)
         self._pool = Pool(queue, min(max((adapter.dedicated_memory or 0) // 4, _POOL_BYTES[0]), _POOL_BYTES[1]))
         self._transfers = Transfers(queue, self._pool)
         self._recorder = Recorder(queue, self._pool)
@@ -224,6 +240,28 @@ class Device:
         """Flush, and hold later work back until `fence` reaches `value`. The queue waits; the caller does not."""
         with self._queue.lock, self._queue.reporting_removal():
             self._queue.native.Wait(*self._fence_point(fence, value))
+
+    def timer(self, *, gpu: bool = True) -> Timer:
+        """A context manager that times the work in its block. `gpu=False` leaves the device's timestamps out."""
+        return Timer(self, gpu=gpu)
+
+    def event(self, name: str) -> contextlib.AbstractContextManager[None]:
+        """A context manager that groups the work in its block under `name`, for PIX. Both ends flush."""
+        return _markers.event(self._queue, name)
+
+    def marker(self, name: str) -> None:
+        """Flush, and name this point in the work, for PIX."""
+        _markers.marker(self._queue, name)
+
+    def label(self, target: Tensor | d3d12.ID3D12Object | directml.IDMLObject, name: str) -> None:
+        """Name a tensor's buffer or a native object, for PIX and the debug layers."""
+        _markers.label(target, name)
+
+    def capture(
+        self, path: str | os.PathLike[str], *, kind: Literal["gpu", "timing"] = "gpu"
+    ) -> contextlib.AbstractContextManager[None]:
+        """A context manager that has PIX capture the work in its block to a .wpix file. See `load_pix`."""
+        return _pix.capture(self._queue, path, kind)
 
     def memory_use(self) -> MemoryUse:
         """What this Device holds. `adapter.memory_budget()` tells what the whole process uses and may use."""

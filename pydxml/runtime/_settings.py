@@ -1,0 +1,95 @@
+"""The settings that are fixed when native devices are made, and making them so."""
+
+from __future__ import annotations
+
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+from pydxml.adapters import Adapter
+from pydxml.adapters._devices import create_d3d12_device, create_dml_device
+from pydxml.raw import ArgumentError, Error, HResultError, IUnknown, UnsupportedError, d3d12, directml
+from pydxml.runtime import _agility, _layers, _native
+from pydxml.runtime._messages import Messages
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    debug: _layers.Debug = False
+    agility_sdk: _agility.Choice = None
+    minimum_feature_level: tuple[int, int] = (3, 0)
+    disable_gpu_timeout: bool = False
+    enable_dred: bool = False
+
+    def __post_init__(self) -> None:
+        if self.debug not in (False, True, "gpu"):
+            raise ArgumentError(f"debug is {self.debug!r}, but it must be False, True or 'gpu'")
+
+
+class Natives(NamedTuple):
+    device: d3d12.ID3D12Device
+    queue: d3d12.ID3D12CommandQueue
+    dml: directml.IDMLDevice
+    messages: Messages | None = None
+
+
+def create_natives(adapter: Adapter, queue_type: str | None, settings: Settings) -> Natives:
+    allowed = ["compute"] if adapter.compute_only else list(_native.QUEUE_TYPES)
+    if queue_type is not None and queue_type not in allowed:
+        raise ArgumentError(f"queue_type is {queue_type!r}, but {adapter} takes {' or '.join(allowed)}")
+    description = d3d12.D3D12_COMMAND_QUEUE_DESC(Type=_native.QUEUE_TYPES[queue_type or allowed[0]])
+    if settings.disable_gpu_timeout:
+        description.Flags = d3d12.D3D12_COMMAND_QUEUE_FLAG_DISABLE_GPU_TIMEOUT
+
+    # A traceback that someone keeps must not keep the device, or the debug layer could not be turned on.
+    with ExitStack() as on_failure:
+        device = on_failure.enter_context(_create_device(adapter, settings))
+        messages = Messages(device) if settings.debug else None
+        try:
+            queue = on_failure.enter_context(device.CreateCommandQueue(description, d3d12.ID3D12CommandQueue))
+            dml = on_failure.enter_context((_layers.create_debug_dml_device if messages else create_dml_device)(device))
+            _check_level(adapter, _native.feature_level(dml), settings.minimum_feature_level)
+        except Error as error:
+            if messages:
+                messages.explain(error)
+                messages.close()
+            raise
+        on_failure.pop_all()
+    return Natives(device, queue, dml, messages)
+
+
+def _create_device(adapter: Adapter, settings: Settings) -> d3d12.ID3D12Device:
+    sdk = _agility.chosen(settings.agility_sdk)
+    with _layers.lock, ExitStack() as stack:
+        factory = stack.enter_context(_agility.create_factory(sdk)) if sdk else None
+        if settings.debug:
+            _layers.enable_debug_layer(adapter, settings.debug, factory)
+        if settings.enable_dred:
+            _layers.enable_dred(adapter, factory)
+        if factory is None:
+            return create_d3d12_device(adapter)[0]
+        return create_d3d12_device(adapter, partial(_create_with, factory, f"{sdk} cannot be used on {adapter}"))[0]
+
+
+def _create_with(
+    factory: d3d12.ID3D12DeviceFactory, refusal: str, adapter: IUnknown, level: int, interface: type[d3d12.ID3D12Device]
+) -> d3d12.ID3D12Device:
+    try:
+        return factory.CreateDevice(adapter, level, interface)
+    except HResultError as error:
+        if error.name != "DXGI_ERROR_ALREADY_EXISTS":
+            raise
+    raise UnsupportedError(
+        f"{refusal}: its driver allows a process one device, and there is one with another runtime or other debug "
+        "settings. Close that first"
+    )
+
+
+def _check_level(adapter: Adapter, level: tuple[int, int], minimum: tuple[int, int]) -> None:
+    if level < minimum:
+        raise UnsupportedError(
+            "DirectML feature level {}.{} was asked for, and {} has {}.{} on {}".format(
+                *minimum, directml.library.path, *level, adapter
+            )
+        )

@@ -28,11 +28,13 @@ def create_session(runtime: Runtime, model: Path | bytes, options: Options, devi
     except OrtError as error:
         if error.code == ort.ORT_INVALID_PROTOBUF or any(words in error.message for words in _NO_GRAPH):
             raise ArgumentError(f"{name} is not an ONNX model, or it is cut short: {error.message}") from None
-        files = _external_data(model, name) if error.code == ort.ORT_RUNTIME_EXCEPTION else {}
-        if all(str(path).isascii() for path in files.values()):
+        if error.code != ort.ORT_RUNTIME_EXCEPTION:
             raise
-    # The DirectML provider cannot open weights whose path is outside the ANSI code page, so it gets them mapped.
-    return _create(runtime, model, options, device, files)
+        files = _external_data(model, name)
+        if isinstance(model, bytes) or str([model, *files]).isascii():
+            raise
+    # ONNX Runtime 1.24 fails on a path outside the ANSI code page, so it gets those files in memory.
+    return _create(runtime, model.read_bytes(), options, device, files)
 
 
 def _create(

@@ -23,12 +23,12 @@ def freeze(value: Any, found: list[Any]) -> Hashable:
         return value._layout  # type: ignore[no-any-return]
     if kind in _PLAIN:
         return value  # type: ignore[no-any-return]
-    if isinstance(value, tuple | list):
+    if isinstance(value, (float, np.generic)):
+        return kind, repr(value)  # equality would confuse 0.0 with -0.0, and never match NaN
+    if isinstance(value, (tuple, list)):
         return (kind, *[freeze(each, found) for each in value])
     if isinstance(value, dict):
         return (kind, *[(name, freeze(each, found)) for name, each in value.items()])
-    if isinstance(value, float | np.generic):
-        return kind, repr(value)  # equality would confuse 0.0 with -0.0, and never match NaN
     if _is_array(value):
         found.append(value)
         return "array"

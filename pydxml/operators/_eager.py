@@ -38,15 +38,32 @@ def operator(*covers: str) -> Callable[[Rule], Rule]:
 
         @functools.wraps(rule)
         def call(*args: Any, **kwargs: Any) -> Any:
+            # The commonest call, tensors alone and known before, does nothing that it need not.
+            if args and not kwargs and ACTIVE.get() is None and type(args[0]) is Tensor:
+                device = args[0]._device
+                key: list[object] = [rule]
+                for each in args:
+                    if type(each) is Tensor and each._device is device:
+                        key.append(each._layout)
+                    else:
+                        break
+                else:
+                    with device._queue.lock:
+                        if (known := device._calls.get(tuple(key))) and known[1] and not device._queue.closed:
+                            return known[0].run(device, args)[0]
+            return general(args, kwargs)
+
+        def general(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
             out = kwargs.pop("out", None)
             if (trace := ACTIVE.get()) is not None:
                 return _apply(trace, rule, args, kwargs, out)
             found: list[Any] = []
-            key = rule, freeze(args, found), freeze(kwargs, found) if kwargs else None
+            key = rule, *[freeze(each, found) for each in ((*args, kwargs) if kwargs else args)], *kwargs
             device = _device_of(name, found, kwargs.get("device"), out)
-            if not all(type(each) is Tensor for each in found):
-                args, kwargs = _uploaded(device, rule, args, kwargs)
-                return call(*args, **kwargs, out=out)
+            for each in found:
+                if type(each) is not Tensor:
+                    args, kwargs = _uploaded(device, rule, args, kwargs)
+                    return general(args, {**kwargs, "out": out})
             with device._queue.lock:
                 device._queue.check_open()
                 program, single = device._calls.get(key) or _learn(device, key, rule, args, kwargs)
@@ -70,15 +87,17 @@ def _name(rule: Callable[..., Any]) -> str:
 
 
 def _device_of(name: str, found: list[Any], chosen: object, out: object) -> Device:
-    if not isinstance(chosen, Device | None):
+    if chosen is not None and not isinstance(chosen, Device):
         raise ArgumentTypeError(f"{name}: device must be a Device, not {chosen!r}")
     for each in found:
         if type(each) is Tensor and each._device is not chosen:
             if chosen is not None:
                 raise ArgumentError(f"{name}: {mixed_devices(chosen, each._device)}")
             chosen = each._device
+    if chosen:
+        return chosen
     targets = out if isinstance(out, tuple | list) else [out]
-    return chosen or next((each.device for each in targets if type(each) is Tensor), None) or default_device()
+    return next((each.device for each in targets if type(each) is Tensor), None) or default_device()
 
 
 def _learn(

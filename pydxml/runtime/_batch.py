@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import ctypes
+from typing import Any
+
 from pydxml.raw import d3d12
 from pydxml.runtime._buffer import Buffer, create_buffer
 
@@ -21,6 +24,8 @@ class Batch:
             d3d12.D3D12_DESCRIPTOR_HEAP_DESC(kind, self.capacity, d3d12.D3D12_DESCRIPTOR_HEAP_FLAG_SHADER_VISIBLE),
             d3d12.ID3D12DescriptorHeap,
         )
+        self.reset_allocator = self.allocator.abi.Reset
+        self.heaps = ctypes.c_void_p(self.heap.address)
         self._cpu_start: int = self.heap.GetCPUDescriptorHandleForHeapStart().ptr
         self._gpu_start: int = self.heap.GetGPUDescriptorHandleForHeapStart().ptr
         self._increment = device.GetDescriptorHandleIncrementSize(kind)
@@ -33,6 +38,7 @@ class Batch:
         self.descriptors_left = self.capacity
         self.staged = 0
         self.kept: list[object] = []
+        self.bound: dict[object, Any] = {}  # the dispatches whose descriptors are in the heap
 
     def take_descriptors(self, count: int) -> tuple[int, int]:
         """The CPU and GPU handles of an unused range."""

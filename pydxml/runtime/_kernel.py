@@ -4,9 +4,13 @@ from __future__ import annotations
 
 import ctypes
 import struct
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import NamedTuple
 
 from pydxml.raw import check, directml
+from pydxml.runtime._batch import Batch
+from pydxml.runtime._buffer import Buffer
 from pydxml.runtime._pool import Pool, Storage
 from pydxml.runtime._queue import Queue
 
@@ -36,32 +40,56 @@ class _Bindings:
             _BUFFER_BINDING.pack_into(self.buffers, position, storage.buffer.address, storage.offset, size)
 
 
+class _Table:
+    """A binding table. It holds no descriptors itself, so it can be pointed elsewhere once a dispatch is recorded."""
+
+    def __init__(self, queue: Queue) -> None:
+        self.native = queue.dml.CreateBindingTable(None, directml.IDMLBindingTable)
+        abi = self.native.abi
+        self.reset, self.bind_inputs, self.bind_outputs = abi.Reset, abi.BindInputs, abi.BindOutputs
+        self.bind_temporary, self.bind_persistent = abi.BindTemporaryResource, abi.BindPersistentResource
+
+
+class _Bound(NamedTuple):
+    """A dispatch whose descriptors are written. It can be recorded again for as long as its batch is open."""
+
+    record: Callable[[], None]
+    reads: list[Buffer]
+    writes: list[Buffer]
+
+
 class Recorder:
-    """A device's command recorder, and the one binding table that all its dispatches share."""
+    """A device's command recorder, and a binding table for each place in a batch."""
 
     def __init__(self, queue: Queue, pool: Pool) -> None:
         self.queue, self.pool = queue, pool
         self._native = queue.dml.CreateCommandRecorder(directml.IDMLCommandRecorder)
-        self._table = queue.dml.CreateBindingTable(None, directml.IDMLBindingTable)
+        self._record = partial(self._native.abi.RecordDispatch, queue.commands.address)
+        self._tables: list[_Table] = []
         self._table_desc = directml.DML_BINDING_TABLE_DESC()
-        self.table = self._table.abi
         queue.children.add(self)
 
-    def begin(self, kernel: Kernel, dispatchable: int, descriptors: int) -> None:
-        """Point the table at fresh descriptors, which stay untouched until the batch is done."""
-        batch = self.queue.begin(descriptors)
-        batch.kept.append(kernel)
+    def table(self, batch: Batch, dispatchable: int, descriptors: int) -> _Table:
+        """A table that no other dispatch of the batch uses, over fresh descriptors."""
+        if len(batch.bound) == len(self._tables):
+            with self.queue.reporting_removal():
+                self._tables.append(_Table(self.queue))
+        table = self._tables[len(batch.bound)]
         _TABLE_DESC.pack_into(self._table_desc, 0, dispatchable, *batch.take_descriptors(descriptors), descriptors)
-        if result := self.table.Reset(ctypes.addressof(self._table_desc)):
+        if result := table.reset(ctypes.addressof(self._table_desc)):
             self.queue.check_removal()
             check(result, "IDMLBindingTable::Reset")
+        return table
 
-    def record(self, dispatchable: int, reads: Sequence[Storage | None], writes: Sequence[Storage | None]) -> None:
-        self.queue.order([each.buffer for each in reads if each], [each.buffer for each in writes if each])
-        self._native.abi.RecordDispatch(self.queue.commands, dispatchable, self._table)
+    def bound(
+        self, table: _Table, dispatchable: int, reads: Iterable[Storage | None], writes: Iterable[Storage | None]
+    ) -> _Bound:
+        record = partial(self._record, dispatchable, table.native.address)
+        return _Bound(record, [each.buffer for each in reads if each], [each.buffer for each in writes if each])
 
     def close(self) -> None:
-        self._table.close()
+        for table in self._tables:
+            table.native.close()
         self._native.close()
 
 
@@ -103,20 +131,37 @@ class Kernel:
         self._initialize(_Bindings([size if storage else None for size, storage in held]), owned)
 
     def dispatch(self, inputs: Sequence[Storage | None], outputs: Sequence[Storage | None]) -> None:
-        recorder, table = self._recorder, self._recorder.table
+        queue = self._recorder.queue
         # Allocating can flush, so it comes before the batch is chosen.
-        temporary = self._allocate(self._temporary_size)
-        recorder.begin(self, self._address, self._descriptors)
+        temporary = self._recorder.pool.allocate(self._temporary_size) if self._temporary_size else None
+        batch = queue.begin(self._descriptors)
+        # The pool hands the same few buffers round, so a loop mostly finds its descriptors already written.
+        key = self, *[each and each.place for each in (*inputs, *outputs, temporary)]
+        bound = batch.bound.get(key)
+        if bound is None:
+            bound = batch.bound[key] = self._bind(batch, inputs, outputs, temporary)
+        record, reads, writes = bound
+        queue.order(reads, writes)
+        record()
+
+    def _bind(
+        self,
+        batch: Batch,
+        inputs: Sequence[Storage | None],
+        outputs: Sequence[Storage | None],
+        temporary: Storage | None,
+    ) -> _Bound:
+        table = self._recorder.table(batch, self._address, self._descriptors)
         self._inputs.fill(inputs)
         self._outputs.fill(outputs)
-        table.BindInputs(self._inputs.count, self._inputs.address)
-        table.BindOutputs(self._outputs.count, self._outputs.address)
+        table.bind_inputs(self._inputs.count, self._inputs.address)
+        table.bind_outputs(self._outputs.count, self._outputs.address)
         if temporary:
             self._temporary.fill([temporary])
-            table.BindTemporaryResource(self._temporary.address)
+            table.bind_temporary(self._temporary.address)
         if self._persistent_storage:
-            table.BindPersistentResource(self._persistent.address)
-        recorder.record(self._address, (*inputs, self._persistent_storage), (*outputs, temporary))
+            table.bind_persistent(self._persistent.address)
+        return self._recorder.bound(table, self._address, (*inputs, self._persistent_storage), (*outputs, temporary))
 
     def close(self) -> None:
         self._initializer.close()
@@ -126,19 +171,24 @@ class Kernel:
         return self._recorder.pool.allocate(nbytes) if nbytes else None
 
     def _initialize(self, weights: _Bindings, owned: Sequence[Storage | None]) -> None:
-        recorder, table = self._recorder, self._recorder.table
+        recorder, initializer = self._recorder, self._initializer.address
         properties = self._initializer.GetBindingProperties()
         temporary = self._allocate(properties.TemporaryResourceSize)
-        recorder.begin(self, self._initializer.address, max(1, properties.RequiredDescriptorCount))
+        descriptors = max(1, properties.RequiredDescriptorCount)
+        batch = recorder.queue.begin(descriptors)
+        batch.kept.append(self)
+        table = recorder.table(batch, initializer, descriptors)
         if any(owned):
             weights.fill(owned)
             array = directml.DML_BUFFER_ARRAY_BINDING(weights.count, weights.buffers)
             binding = directml.DML_BINDING_DESC(directml.DML_BINDING_TYPE_BUFFER_ARRAY, array)
-            table.BindInputs(1, ctypes.addressof(binding))
+            table.bind_inputs(1, ctypes.addressof(binding))
         if self._persistent_storage:
-            table.BindOutputs(1, self._persistent.address)
+            table.bind_outputs(1, self._persistent.address)
         if temporary:
             scratch = _Bindings([temporary.nbytes])
             scratch.fill([temporary])
-            table.BindTemporaryResource(scratch.address)
-        recorder.record(self._initializer.address, owned, (self._persistent_storage, temporary))
+            table.bind_temporary(scratch.address)
+        record, reads, writes = recorder.bound(table, initializer, owned, (self._persistent_storage, temporary))
+        recorder.queue.order(reads, writes)
+        record()

@@ -10,17 +10,19 @@ from pydxml.runtime._queue import Queue
 
 # A committed resource takes at least this much, however small it is.
 _PAGE = d3d12.D3D12_DEFAULT_RESOURCE_PLACEMENT_ALIGNMENT
+_SMALLEST = 256
 
 
 class Storage:
     """A range of a buffer, which it holds for as long as it lives."""
 
-    __slots__ = ("_owner", "buffer", "nbytes", "offset")
+    __slots__ = ("_owner", "buffer", "nbytes", "offset", "place")
 
     def __init__(self, buffer: Buffer, offset: int, nbytes: int, owner: object) -> None:
         self.buffer = buffer
         self.offset = offset
         self.nbytes = nbytes
+        self.place: object = (buffer, offset) if offset else buffer  # equal for storages that bind alike
         self._owner = owner
 
     def window(self, offset: int, nbytes: int) -> Storage:
@@ -34,14 +36,17 @@ class _Lease(Storage):
     _owner: Pool
 
     def __del__(self) -> None:
-        if pool := getattr(self, "_owner", None):  # Ctrl-C can cut __init__ short
-            pool.give_back(self.buffer)
+        try:
+            pool = self._owner
+        except AttributeError:  # Ctrl-C can cut __init__ short
+            return
+        pool.give_back(self.buffer)
 
 
 def size_class(nbytes: int) -> int:
     """Four sizes to each doubling, so that at most a fifth of a buffer is unused."""
-    step = 1 << max(8, (nbytes - 1).bit_length() - 3)
-    return max(1, -(-nbytes // step)) * step
+    step = 1 << (nbytes - 1).bit_length() - 3
+    return -(-nbytes // step) * step
 
 
 class Pool:
@@ -64,7 +69,7 @@ class Pool:
 
     def allocate(self, nbytes: int) -> Storage:
         """Memory with undefined contents. The caller holds the queue's lock."""
-        size = size_class(nbytes)
+        size = _SMALLEST if nbytes <= _SMALLEST else size_class(nbytes)
         if free := self._free[size]:
             buffer = free.pop()
             self.cached -= size if size > _PAGE else _PAGE

@@ -71,7 +71,18 @@ class Queue:
         self.commands.Close()
         self._lists = (ctypes.c_void_p * 1)(self.commands.address)
         self._uav_barrier = d3d12.D3D12_RESOURCE_BARRIER(Type=d3d12.D3D12_RESOURCE_BARRIER_TYPE_UAV)
-        self._barrier = partial(self.commands.abi.ResourceBarrier, 1, ctypes.addressof(self._uav_barrier))
+        commands = self.commands.abi
+        self._resource_barrier, self._copy_region = commands.ResourceBarrier, commands.CopyBufferRegion
+        self._barrier = partial(self._resource_barrier, 1, ctypes.addressof(self._uav_barrier))
+        self._submission: list[_Step] = [
+            (self._barrier, None),
+            (commands.Close, "ID3D12GraphicsCommandList::Close"),
+            (partial(native.abi.ExecuteCommandLists, 1, ctypes.addressof(self._lists)), None),
+        ]
+        self._signal = partial(native.abi.Signal, self._fence.native)
+        self._reset, self._set_heaps = commands.Reset, commands.SetDescriptorHeaps
+        # Misuse removes the DirectML device alone; a driver fault removes the D3D12 one.
+        self._removal_reasons = device.abi.GetDeviceRemovedReason, dml.abi.GetDeviceRemovedReason
         self._transitions = (d3d12.D3D12_RESOURCE_BARRIER * 4)()
 
     @property
@@ -99,10 +110,16 @@ class Queue:
 
     def order(self, reads: Iterable[Buffer], writes: Iterable[Buffer]) -> None:
         """Put a barrier before the next dispatch if it depends on one that may still be running."""
-        epoch = self.epoch
-        if any(buffer.written == epoch for buffer in reads) or any(buffer.used == epoch for buffer in writes):
-            self.barrier()
-            epoch += 1
+        epoch, depends = self.epoch, False
+        for buffer in reads:
+            if buffer.written == epoch:
+                depends = True
+        for buffer in writes:
+            if buffer.used == epoch:
+                depends = True
+        if depends:
+            self._barrier()
+            self.epoch = epoch = epoch + 1
         for buffer in reads:
             buffer.used = epoch
         for buffer in writes:
@@ -120,12 +137,12 @@ class Queue:
         for at, (address, state) in enumerate(moves):
             _TRANSITION.pack_into(self._transitions, at * _TRANSITION.size, *head, address, 0, _UAV, state)
             _TRANSITION.pack_into(self._transitions, (at + 2) * _TRANSITION.size, *head, address, 0, state, _UAV)
-        abi, there = self.commands.abi, ctypes.addressof(self._transitions)
+        there = ctypes.addressof(self._transitions)
         region = target.address, target_offset, source.address, source_offset, nbytes
         steps: list[_Step] = [
-            (partial(abi.ResourceBarrier, len(moves), there), None),
-            (partial(abi.CopyBufferRegion, *region), None),
-            (partial(abi.ResourceBarrier, len(moves), there + 2 * _TRANSITION.size), None),
+            (partial(self._resource_barrier, len(moves), there), None),
+            (partial(self._copy_region, *region), None),
+            (partial(self._resource_barrier, len(moves), there + 2 * _TRANSITION.size), None),
         ]
         self._steps, self._ready = iter(steps), False
         self._run_steps()
@@ -136,10 +153,8 @@ class Queue:
         self._run_steps()
         if (batch := self._batch) is not None:
             steps: list[_Step] = [
-                (self._barrier, None),
-                (self.commands.abi.Close, "ID3D12GraphicsCommandList::Close"),
-                (partial(self.native.abi.ExecuteCommandLists, 1, ctypes.addressof(self._lists)), None),
-                (partial(self.native.abi.Signal, self._fence.native, batch.fence_value), _SIGNAL),
+                *self._submission,
+                (partial(self._signal, batch.fence_value), _SIGNAL),
                 (partial(self._flying.append, batch), None),
             ]
             self._steps, self._batch, self._ready = iter(steps), None, False
@@ -178,10 +193,9 @@ class Queue:
     def check_removal(self) -> None:
         """If the device was removed, let go of it and raise the reason."""
         self.check_open()
-        # Misuse removes the DirectML device alone; a driver fault removes the D3D12 one.
-        reason = self.device.abi.GetDeviceRemovedReason() or self.dml.abi.GetDeviceRemovedReason()
-        if reason:
-            self._abandon(reason, "GetDeviceRemovedReason")
+        for read_reason in self._removal_reasons:
+            if reason := read_reason():
+                self._abandon(reason, "GetDeviceRemovedReason")
 
     @contextmanager
     def reporting_removal(self) -> Iterator[None]:
@@ -211,9 +225,9 @@ class Queue:
                 batch = Batch(self.device, self.list_type, descriptors)
         batch.fence_value = self._recorded + 1
         steps: list[_Step] = [
-            (batch.allocator.abi.Reset, "ID3D12CommandAllocator::Reset"),
-            (partial(self.commands.abi.Reset, batch.allocator, None), "ID3D12GraphicsCommandList::Reset"),
-            (partial(self.commands.abi.SetDescriptorHeaps, 1, (ctypes.c_void_p * 1)(batch.heap.address)), None),
+            (batch.reset_allocator, "ID3D12CommandAllocator::Reset"),
+            (partial(self._reset, batch.allocator, None), "ID3D12GraphicsCommandList::Reset"),
+            (partial(self._set_heaps, 1, ctypes.addressof(batch.heaps)), None),
         ]
         self._steps, self._batch, self._recorded, self._ready = iter(steps), batch, batch.fence_value, False
         self._run_steps()

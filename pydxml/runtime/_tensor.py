@@ -220,7 +220,7 @@ class Tensor(Arithmetic):
     def _readable(self) -> Storage:
         """Memory that starts at the first element and that DirectML can bind: a copy, if the view is unaligned."""
         if not self._offset:
-            return self._memory()
+            return self._storage if isinstance(self._storage, Storage) else self._memory()
         if self._starts_inside_a_byte():  # no copy on the device can shift by four bits
             return self._device.tensor(self.as_strided(self._layout.span, 1))._memory()
         return self._span() if self._is_aligned() else self._device._transfers.duplicate(self._span())

@@ -54,7 +54,7 @@ def test_a_wrong_description_is_named(device, name, fields, message):
 def test_an_activation_that_needs_tensors_is_not_fused(device):
     x = device.tensor(X).reshape(2, 3)
     with pytest.raises(dx.ArgumentError, match=r"gemm: fused_activation is .*only an activation with plain numbers"):
-        ops.gemm(x, x.T, fused_activation=ops.Activation("clip", min=[0]))
+        ops.gemm(x, x.T, fused_activation=ops.Activation("clip", min=[np.float32(0)]))
 
 
 def test_an_operator_above_the_feature_level_is_refused(monkeypatch):

@@ -81,11 +81,11 @@ def _whole_part(x: Tensor) -> Tensor:
 
 def _requantize(name: str, x: Tensor, dtype: DType) -> Tensor:
     """The same values into or out of a 4-bit type, which no other operators take."""
-    wide = padded(x)
+    wide, zero = padded(x), x.device.tensor(0, dtype if name == "QUANTIZE" else x.dtype)
     return emit(
         name,
         InputTensor=wide,
-        QuantizationType="scale",
-        QuantizationTensors=[padded(constant(1, _FLOAT32), wide.ndim)],
+        QuantizationType="scale_zero_point",  # without one, an unsigned type's zero is the middle of its range
+        QuantizationTensors=[padded(each, wide.ndim) for each in (constant(1, _FLOAT32), zero)],
         OutputTensor=like(wide, dtype),
     ).reshape(x.shape)

@@ -83,7 +83,7 @@ class Graph(NamedTuple):
     """A serialized graph, in topological order. `inputs` and `outputs` give the value of each bind point.
 
     `constants` holds the bytes of the other values that no node computes. Every input and constant is read by a node,
-    and each output is a different result of one.
+    and each output is a different result of one. `unread_inputs` may be bound, but no node reads them.
     """
 
     name: str
@@ -94,6 +94,7 @@ class Graph(NamedTuple):
     constants: dict[int, bytes]
     execution_flags: int
     where: str = ""
+    unread_inputs: tuple[str, ...] = ()
 
 
 class Shader(NamedTuple):

@@ -1,0 +1,103 @@
+"""A model file's bytes as JSON values."""
+
+from __future__ import annotations
+
+import json
+import re
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jsonc
+
+from pydxml.dispatch._limits import MAX_MODEL_BYTES, MAX_NESTING
+from pydxml.dispatch._records import ModelError
+
+_STRING_OR_COMMENT = re.compile(r'("(?:\\.|[^\\"])*+")|/\*.*?\*/|//[^\r\n]*', re.DOTALL)
+
+
+class Object(dict[str, Any]):
+    """A JSON object. Of two equal keys the last counts as a name, and the first as a field."""
+
+    def __init__(self, pairs: list[tuple[str, Any]]) -> None:
+        super().__init__(pairs)
+        self.fields = dict(reversed(pairs))
+
+
+class BareWord(NamedTuple):
+    """NaN or Infinity without quotes, kept so that the field which holds it can be named."""
+
+    word: str
+
+
+class _RootDecoder(json.JSONDecoder):
+    def decode(self, s: str, _w: Any = None) -> Any:
+        """The format ignores whatever follows the root value."""
+        return self.raw_decode(s, len(s) - len(s.lstrip()))[0]
+
+
+def read_json(path: Path) -> Any:
+    text = _read_text(path)
+    too_deep = ModelError(path, "", f"objects and arrays are nested deeper than the limit of {MAX_NESTING}")
+    try:
+        root = jsonc.loads(text, cls=_RootDecoder, object_pairs_hook=Object, parse_constant=BareWord)
+    except json.JSONDecodeError as error:
+        raise ModelError(path, _place(_before(error, text)), _explained(error)) from None
+    except RecursionError:
+        raise too_deep from None
+    except ValueError:
+        raise ModelError(path, "", "a number has thousands of digits") from None
+    level = [root]
+    for _ in range(MAX_NESTING):
+        level = [inner for outer in level for inner in _containers_in(outer)]
+    if level:
+        raise too_deep
+    return root
+
+
+def _read_text(path: Path) -> str:
+    try:
+        if (size := path.stat().st_size) > MAX_MODEL_BYTES:
+            advice = "put large data in .npy files"
+            raise ModelError(path, "", f"it has {size} bytes, and the limit is {MAX_MODEL_BYTES}; {advice}")
+        data = path.read_bytes()
+        return data.decode(json.detect_encoding(data))
+    except OSError as error:
+        raise ModelError(path, "", f"it cannot be read: {error.strerror}") from None
+    except UnicodeDecodeError as error:
+        before = error.object[: error.start].decode(error.encoding).removeprefix("\ufeff")
+        problem = f"byte 0x{error.object[error.start]:02X} is not {error.encoding} text; save the file as UTF-8"
+        raise ModelError(path, _place(before), problem) from None
+
+
+def _containers_in(value: Any) -> list[Any]:
+    items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    if {list, Object}.isdisjoint(map(type, items)):  # an array of numbers is passed over at C speed
+        return []
+    return [item for item in items if isinstance(item, list | dict)]
+
+
+def _before(error: json.JSONDecodeError, text: str) -> str:
+    """The file up to the error, whose own position counts in a copy without comments and trailing commas."""
+    blanked = _STRING_OR_COMMENT.sub(lambda found: found[1] or " " * len(found[0]), text)
+    # Nothing but commas and white space is now left to tell the two apart.
+    passed = len("".join(error.doc[: error.pos].replace(",", "").split()))
+    found = re.match(rf"(?:[\s,]*+[^\s,]){{{passed}}}+", blanked)
+    start = found.end() if found else len(text)
+    commas = error.doc.count(",", len(error.doc[: error.pos].rstrip(", \t\r\n")), error.pos)
+    gap = re.compile(rf"(?:\s*,){{0,{commas}}}[ \t\r\n]*").match(blanked, start)
+    return text[: gap.end() if gap and "control" not in error.msg else start]
+
+
+def _place(before: str) -> str:
+    lines = re.split(r"\r\n?|\n", before)
+    return f"line {len(lines)}, column {len(lines[-1]) + 1}"
+
+
+def _explained(error: json.JSONDecodeError) -> str:
+    problem = error.msg[0].lower() + re.sub(r"( starting)? at$", "", error.msg[1:])
+    if "escape" in problem:
+        return f"{problem}; in a path, write \\\\ or / for each backslash"
+    rest = error.doc[error.pos : error.pos + 40]
+    if not rest.strip():
+        return f"{problem}, but the file ends"
+    return f"{problem} at {rest.strip().splitlines()[0]!r}"

@@ -24,6 +24,7 @@ from tools.packages.cache import fingerprint, made_once
 from tools.packages.debian import upstream_version
 from tools.test import HOST_TESTS, TESTS, overall, plan
 from tools.testbed.paths import CHECKOUT
+from tools.testbed.vulkan import host_driver
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="about the bed under Wine")
 BED = [sys.executable, "-m", "tools.testbed"]
@@ -145,14 +146,14 @@ def test_directml_runs_on_the_beds_libraries_alone_and_writes_only_in_the_cache(
         libraries = {mapping.split(None, 5)[5] for mapping in mappings if ".so" in mapping}
     assert list(tmp_path.iterdir()) == []
     assert any(library.endswith("d3d12.dll.so") for library in libraries)
-    if "VK_DRIVER_FILES" not in os.environ:
+    if not host_driver():
         assert [library for library in libraries if not Path(library).is_relative_to(cache_dir())] == []
 
 
 @linux_only
 def test_the_users_vulkan_driver_is_honoured(tmp_path):
     """With a driver file that does not exist, there is no device: the software driver did not step in."""
-    result = run(*BED, "-c", MATMUL, env={"VK_DRIVER_FILES": str(tmp_path / "absent.json")})
+    result = run(*BED, "-c", MATMUL, env={"VK_DRIVER_FILES": str(tmp_path / "absent.json"), "PYDXML_VULKAN_DRIVER": ""})
     assert result.returncode != 0
     assert SQUARE not in result.stdout
 

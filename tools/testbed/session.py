@@ -7,16 +7,18 @@ from tools.testbed.paths import windows_path
 from tools.testbed.prefix import private_wine
 from tools.testbed.processes import run_in_foreground
 from tools.testbed.root import root
+from tools.testbed.vulkan import host_driver
 from tools.testbed.windows_python import windows_python
 
 STATUS_CONTROL_C_EXIT = 0xC000013A
 
 
 def run_python(arguments: Sequence[str], import_path: Sequence[str], variables: Mapping[str, str]) -> int:
+    driver = host_driver()
     linux = root()
     python, dlls = windows_python(), d3d12_dll(linux)
     with private_wine(linux) as wine:
-        env = {"PYTHONIOENCODING": "utf-8", **wine.env, **variables}
+        env = {"PYTHONIOENCODING": "utf-8", **wine.env, **driver, **variables}
         for name, value in env.items():
             if name.startswith("PYDXML_") and value.startswith("/"):
                 env[name] = windows_path(value)

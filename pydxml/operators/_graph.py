@@ -36,7 +36,12 @@ def ownable(nodes: Sequence[Node], weights: Mapping[int, Storage]) -> dict[int, 
 
 
 def compile_graph(
-    device: Device, nodes: Sequence[Node], inputs: Sequence[int], outputs: Sequence[int], weights: Mapping[int, Storage]
+    device: Device,
+    nodes: Sequence[Node],
+    inputs: Sequence[int],
+    outputs: Sequence[int],
+    weights: Mapping[int, Storage],
+    flags: int = directml.DML_EXECUTION_FLAG_NONE,
 ) -> Kernel:
     """A kernel that takes the values `inputs` and gives `outputs`. DirectML keeps its own copy of `weights`.
 
@@ -51,7 +56,7 @@ def compile_graph(
         sizes.update(zip(node.outputs, node.description.sizes("output"), strict=True))
         for slot, (value, size) in enumerate(zip(node.inputs, node.description.sizes("input"), strict=True)):
             if value in sources:
-                sizes[value] = size
+                sizes[value] = max(size or 0, sizes.get(value) or 0)
                 entering.append(directml.DML_INPUT_GRAPH_EDGE_DESC(sources[value], at, slot))
             elif value is not None:
                 inner.append(directml.DML_INTERMEDIATE_GRAPH_EDGE_DESC(*producers[value], at, slot))
@@ -73,7 +78,7 @@ def compile_graph(
     )
     names = ", ".join(dict.fromkeys(node.description.operator for node in nodes))
     with device._queue.dml.QueryInterface(directml.IDMLDevice1) as dml, compiling(device, f"a graph of {names}"):
-        compiled = dml.CompileGraph(graph, execution_flags(device), directml.IDMLCompiledOperator)
+        compiled = dml.CompileGraph(graph, flags | execution_flags(device), directml.IDMLCompiledOperator)
     owned = [weights.get(value) for value in inputs]
     return Kernel(device._recorder, compiled, [sizes[v] for v in inputs], [sizes[v] for v in outputs], owned)
 

@@ -9,19 +9,23 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from pydxml.onnx._api import held, runtime
 from pydxml.onnx._binding import Binding, fits_a_tensor, from_tensor
-from pydxml.onnx._feeds import Feed
+from pydxml.onnx._feeds import Feed, check_inputs, check_outputs
 from pydxml.onnx._info import read_metadata, read_values
 from pydxml.onnx._loading import create_session, refuse_float16
 from pydxml.onnx._options import Options
 from pydxml.onnx._placement import cpu_nodes
+from pydxml.onnx._prepared import PreparedRun, can_prepare
 from pydxml.onnx._values import from_host, to_host
 from pydxml.raw import E_OUTOFMEMORY, ClosedError, Error, OrtError, OutOfMemoryError, ort
 from pydxml.runtime._device import Device
 from pydxml.runtime._tensor import Tensor
 
 CAPTURED_GRAPHS = 8
+PREPARED_RUNS = 32
 _NO_CAPTURE = -1
 
 
@@ -40,6 +44,7 @@ class Instance:
         self.device, self._runtime = device, runtime()
         self._graph_capture = options.graph_capture
         self._captures: dict[Hashable, _Capture] = {}
+        self._prepared: dict[Hashable, PreparedRun] = {}
         self._handles = ExitStack()
         # Collection can come at any point, even while a command is recorded, so this never touches our queue.
         self._release = weakref.finalize(self, self._handles.close)
@@ -73,32 +78,57 @@ class Instance:
         if not (options.force_float16 or self.device._force_float16 or self.device.float16):
             refuse_float16(model, (*self.inputs, *self.outputs), self.device)
 
-    def run(self, feeds: dict[str, Feed], names: Sequence[str], as_tensors: bool) -> dict[str, Any]:
-        queue = self.device._queue
-        with queue.lock, ExitStack() as stack:
-            self._check_open()
+    def run(self, inputs: Any, outputs: Any, as_tensors: bool | None) -> dict[str, Any]:
+        queue, key = self.device._queue, None
+        if type(inputs) is dict and not as_tensors and (outputs is None or type(outputs) in (str, list, tuple)):
+            key = (
+                repr(outputs),
+                *[type(each) is np.ndarray and (name, each.dtype, each.shape) for name, each in inputs.items()],
+            )
+        with queue.lock:
+            if queue.closed or not self._release.alive:
+                self._check_open()
             try:
-                if self._graph_capture and (capture := self._capture(feeds, names)):
-                    results = self._replay(capture, feeds, as_tensors)
-                else:
-                    results = self._run_once(stack, feeds, names, as_tensors)
+                prepared = self._prepared.get(key)
+                results = prepared.run(inputs.values()) if prepared else self._run(inputs, outputs, as_tensors, key)
             except OrtError as error:
-                self._explain(error, stack)
+                self._explain(error)
                 raise
             except OSError as error:
                 if isinstance(error, Error):
                     raise
                 # ctypes caught a fault in the DLL. Nothing was unwound, so its session's lock is held for good.
-                stack.close()
                 self.close()
                 raise Error(f"ONNX Runtime crashed while running the model ({error}); the session is closed") from error
-            finally:
-                if not queue.closed and (as_tensors or any(type(feed) is Tensor for feed in feeds.values())):
-                    queue.begin()  # whatever is dropped from now on outlives the work just submitted
-        # A removed device's fences read as complete, so its results would look real.
-        with queue.lock:
-            queue.check_removal()
+            queue.check_removal()  # a removed device's fences read as complete, so its results would look real
         return results
+
+    def _run(self, inputs: Any, outputs: Any, as_tensors: bool | None, key: tuple[Any, ...] | None) -> dict[str, Any]:
+        queue = self.device._queue
+        queue.check_removal()
+        feeds = check_inputs(inputs, self.feedable, self.device)
+        names = list(self.fetchable) if outputs is None else check_outputs(outputs, self.fetchable)
+        has_tensors = any(type(feed) is Tensor for feed in feeds.values())
+        as_tensors = has_tensors if as_tensors is None else as_tensors
+        if key and all(key[1:]) and not self._graph_capture:
+            self._prepare(key, feeds, names)
+        with ExitStack() as stack:
+            try:
+                if self._graph_capture and (capture := self._capture(feeds, names)):
+                    return self._replay(capture, feeds, as_tensors)
+                return self._run_once(stack, feeds, names, as_tensors)
+            finally:
+                if not queue.closed and (as_tensors or has_tensors):
+                    queue.begin()  # whatever is dropped from now on outlives the work just submitted
+
+    def _prepare(self, key: Hashable, feeds: dict[str, Feed], names: Sequence[str]) -> None:
+        inputs = {self.feedable[name]: feed for name, feed in feeds.items()}
+        if len(self._prepared) < PREPARED_RUNS and can_prepare(
+            feeds, [*inputs, *map(self.fetchable.__getitem__, names)]
+        ):
+            self._prepared[key] = PreparedRun(
+                self._runtime, self._handles, self._session, self._run_options, inputs, names
+            )
 
     def end_profiling(self) -> Path:
         with self.device._queue.lock:
@@ -109,6 +139,7 @@ class Instance:
         with self.device._queue.lock:
             self._release()
             self._captures.clear()
+            self._prepared.clear()
 
     def _check_open(self) -> None:
         self.device._queue.check_removal()
@@ -119,6 +150,9 @@ class Instance:
         self, stack: ExitStack, feeds: dict[str, Feed], names: Sequence[str], as_tensors: bool
     ) -> dict[str, Any]:
         runtime, api = self._runtime, self._runtime.api
+        if self._graph_capture:
+            # In this mode ONNX Runtime frees this run's command allocator at the next change of shape, done or not.
+            stack.callback(self.device._queue.synchronize)
         values = {name: self._value(stack, name, feed) for name, feed in feeds.items()}
         self.device._queue.flush()
         if as_tensors:
@@ -141,6 +175,9 @@ class Instance:
         shapes = {name: feed.shape for name, feed in sorted(feeds.items()) if not isinstance(feed, list) and feed.size}
         key = *shapes.items(), *names
         ends = [self.feedable[name] for name in shapes], [self.fetchable[name] for name in names]
+        if key not in self._captures:
+            # The provider compiles anew for other shapes, and frees what its last run uses without waiting for it.
+            self.device._queue.synchronize()
         usable = len(shapes) == len(feeds) and all(fits_a_tensor(info) for end in ends for info in end)
         if usable and key not in self._captures and len(self._captures) < CAPTURED_GRAPHS:
             inputs = {
@@ -169,11 +206,9 @@ class Instance:
             api.AddRunConfigEntry(options, "gpu_graph_id", str(graph))
         return options
 
-    def _explain(self, error: BaseException, values: ExitStack | None = None) -> None:
+    def _explain(self, error: BaseException) -> None:
         """Raise the device's own fault, if that is behind an error of ONNX Runtime's."""
         if isinstance(error, OrtError):
-            if values:
-                values.close()  # before a removal takes their session away
             self.device._queue.check_removal()
             if f"{E_OUTOFMEMORY:08X}" in error.message.upper():
                 raise OutOfMemoryError(E_OUTOFMEMORY, error.call, error.message) from None

@@ -49,6 +49,14 @@ def test_any_array_or_view_is_taken_as_it_is(device, affine):
         assert_array_equal(np.asarray(affine.run({"x": x})["y"]), Y)
 
 
+def test_repeated_runs_share_nothing(affine):
+    arrays = [X + 1, X[::-1], (X + 2).astype(">f4"), (X + 3).astype(">f4"), X[:1], X + 4]
+    results = [affine.run({"x": x}, ["total", "y"]) for x in arrays]
+    for x, result in zip(arrays, results, strict=True):
+        assert list(result) == ["total", "y"]
+        assert_array_equal(result["y"], x * [1, 2, 3])
+
+
 def test_a_chain_stays_on_the_device_and_in_order(device, affine, monkeypatch):
     x = device.tensor(X)
     with monkeypatch.context() as patch:
@@ -199,6 +207,19 @@ def test_graph_capture_replays_with_new_values_and_shapes(device, as_tensors):
         assert len(session._instance._captures) == CAPTURED_GRAPHS
     for x, y in zip(arrays, results, strict=True):
         assert_array_equal(np.asarray(y), x * [1, 2, 3])
+
+
+def test_runs_past_the_captured_graphs_do_not_free_work_in_flight():
+    script = f"""
+        import numpy as np, pydxml as dx
+        from tests.onnx.models import AFFINE
+        session = dx.Session(AFFINE, graph_capture=True)
+        rows = [*range(1, {CAPTURED_GRAPHS + 1}), *[20_000, 20_001] * 40]
+        inputs = [session.device.tensor(np.ones((count, 3), "f4")) for count in rows]
+        totals = [session.run({{"x": x}})["total"] for x in inputs]
+        print(all((total.numpy() == 6).all() for total in totals))
+    """
+    assert run_script(script) == "True"
 
 
 def test_threads_share_sessions(device, affine):

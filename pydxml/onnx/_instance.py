@@ -89,8 +89,11 @@ class Instance:
             if queue.closed or not self._release.alive:
                 self._check_open()
             try:
-                prepared = self._prepared.get(key)
-                results = prepared.run(inputs.values()) if prepared else self._run(inputs, outputs, as_tensors, key)
+                if prepared := self._prepared.get(key):
+                    queue.flush()  # an earlier run's outputs may still have to be copied out of the session's buffers
+                    results = prepared.run(inputs.values())
+                else:
+                    results = self._run(inputs, outputs, as_tensors, key)
             except OrtError as error:
                 self._explain(error)
                 raise
@@ -176,7 +179,7 @@ class Instance:
         key = *shapes.items(), *names
         ends = [self.feedable[name] for name in shapes], [self.fetchable[name] for name in names]
         if key not in self._captures:
-            # The provider compiles anew for other shapes, and frees what its last run uses without waiting for it.
+            # The provider compiles anew for other shapes, and a run that is still in flight then loses its results.
             self.device._queue.synchronize()
         usable = len(shapes) == len(feeds) and all(fits_a_tensor(info) for end in ends for info in end)
         if usable and key not in self._captures and len(self._captures) < CAPTURED_GRAPHS:

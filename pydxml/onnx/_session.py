@@ -10,13 +10,11 @@ from pathlib import Path
 from typing import Any, Literal, Self, TypeAlias
 
 from pydxml.onnx import _options
-from pydxml.onnx._feeds import check_inputs, check_outputs
 from pydxml.onnx._info import ModelMetadata, ValueInfo
 from pydxml.onnx._instance import Instance
 from pydxml.onnx._placement import CpuFallbackWarning, CpuNode, complaint
 from pydxml.raw import ArgumentError, ArgumentTypeError, ClosedError, UnsupportedError
 from pydxml.runtime._device import Device, default_device
-from pydxml.runtime._tensor import Tensor
 
 StrPath: TypeAlias = str | os.PathLike[str]
 
@@ -106,12 +104,7 @@ class Session:
         without waiting for the device. Strings are always arrays.
         """
         with self._lock:
-            instance = self._instance
-            feeds = check_inputs(inputs, instance.feedable, instance.device)
-            names = list(instance.fetchable) if outputs is None else check_outputs(outputs, instance.fetchable)
-            if as_tensors is None:
-                as_tensors = any(type(feed) is Tensor for feed in feeds.values())
-            return instance.run(feeds, names, as_tensors)
+            return self._instance.run(inputs, outputs, as_tensors)
 
     def end_profiling(self) -> Path:
         """Stop profiling, and return the trace file."""

@@ -124,7 +124,8 @@ def test_a_run_after_removal_gives_the_reason_and_the_session_can_move(as_tensor
     with modelled(machines.HYBRID):
         device = dx.Device("RTX")
         session = dx.Session(AFFINE, device)
-        session.run({"x": X}, as_tensors=as_tensors)
+        for _ in range(2):
+            session.run({"x": X}, as_tensors=as_tensors)
         bed.remove_device(device.d3d12_device, blocks_adapter=True)
         with pytest.raises(dx.DeviceRemovedError, match="DXGI_ERROR_DEVICE_HUNG"):
             session.run({"x": X}, as_tensors=as_tensors)

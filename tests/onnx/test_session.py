@@ -57,6 +57,13 @@ def test_repeated_runs_share_nothing(affine):
         assert_array_equal(result["y"], x * [1, 2, 3])
 
 
+def test_a_repeated_run_on_arrays_waits_for_earlier_tensor_outputs(device, affine):
+    affine.run({"x": X + 1})
+    y = affine.run({"x": device.tensor(X)})["y"]
+    affine.run({"x": X + 1})
+    assert_array_equal(y.numpy(), Y)
+
+
 def test_a_chain_stays_on_the_device_and_in_order(device, affine, monkeypatch):
     x = device.tensor(X)
     with monkeypatch.context() as patch:

@@ -8,12 +8,12 @@ import sys
 from collections.abc import Sequence
 
 from pydxml._version import __version__
-from pydxml.cli import _adapters, _doctor
+from pydxml.cli import _adapters, _dispatch, _doctor
 from pydxml.raw import Error
 
 __all__ = ["main"]
 
-_SUBCOMMANDS = (_adapters, _doctor)
+_SUBCOMMANDS = (_adapters, _doctor, _dispatch)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -94,18 +94,19 @@ def test_the_wheel_is_for_python_3_11_and_later(wheel):
 @pytest.mark.parametrize(
     ("system", "machine", "needed"),
     [
-        pytest.param("Windows", "AMD64", {"numpy", "onnxruntime-directml"}, id="x64"),
-        pytest.param("Windows", "ARM64", {"numpy"}, id="ARM64"),
-        pytest.param("Windows", "x86", {"numpy"}, id="x86"),
-        pytest.param("Linux", "x86_64", {"numpy"}, id="WSL"),
-        pytest.param("Linux", "aarch64", {"numpy"}, id="WSL on ARM64"),
+        pytest.param("Windows", "AMD64", {"onnxruntime-directml"}, id="x64"),
+        pytest.param("Windows", "ARM64", set(), id="ARM64"),
+        pytest.param("Windows", "x86", set(), id="x86"),
+        pytest.param("Linux", "x86_64", set(), id="WSL"),
+        pytest.param("Linux", "aarch64", set(), id="WSL on ARM64"),
     ],
 )
 def test_onnxruntime_directml_is_asked_for_only_where_it_has_wheels(wheel, system, machine, needed):
     sys_platform, os_name = ("win32", "nt") if system == "Windows" else ("linux", "posix")
     there = {"platform_system": system, "platform_machine": machine, "sys_platform": sys_platform, "os_name": os_name}
     requirements = map(Requirement, read_headers(wheel, "METADATA").get_all("Requires-Dist"))
-    assert {each.name for each in requirements if not each.marker or each.marker.evaluate(there)} == needed
+    asked = {each.name for each in requirements if not each.marker or each.marker.evaluate(there)}
+    assert asked == {"json-with-comments", "numpy", "pillow", "tqdm", *needed}
 
 
 @pytest.mark.parametrize("source", ["wheel", "wheel_from_git"])

@@ -1,0 +1,213 @@
+"""From the flags of `pydxml dispatch` to a device and a run, and from their failures to DxDispatch's messages."""
+
+from __future__ import annotations
+
+import json
+import logging
+import re
+import sys
+import warnings
+from argparse import Namespace
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from pathlib import Path
+
+from tqdm import tqdm  # type: ignore[import-untyped, unused-ignore]
+
+from pydxml.adapters import Adapter, AdapterNotFoundError, adapters
+from pydxml.adapters._choice import resolve_adapter
+from pydxml.cli._dispatch_reports import adapter_text, dependency_texts, ort_extensions
+from pydxml.dispatch._context import Context
+from pydxml.dispatch._executor import Executor
+from pydxml.dispatch._files import replacing
+from pydxml.dispatch._options import BARRIERS, Console, Options
+from pydxml.dispatch._reading import read_model
+from pydxml.raw import Error, UnsupportedError
+from pydxml.runtime import _agility, _markers, _pix, _tuning
+from pydxml.runtime._device import Device
+from pydxml.runtime._settings import Settings
+
+_FAILURES = Error, OSError, MemoryError
+_NO_EFFECT = {
+    "disable_custom_heaps": "pydxml keeps every resource on a default heap",
+    "xbox_allow_precompile": "it is for Xbox",
+}
+
+
+class _Failed(Exception):
+    """The cause has been printed."""
+
+
+def run_model(flags: Namespace) -> int:
+    try:
+        with _messages_on_stderr():
+            _run(flags)
+    except _Failed:
+        return 1
+    return 0
+
+
+def _run(flags: Namespace) -> None:
+    if flags.model and flags.pix_capture_type != "manual":
+        with _failing("Failed to load PIX: "):  # it must come before Direct3D 12
+            _pix.load_pix(flags.pix_capture_type)
+    agility_sdk: _agility.Choice = False if flags.disable_agility_sdk else flags.agility_sdk
+    if flags.show_dependencies:
+        print(*dependency_texts(agility_sdk), sep="\n")
+    if flags.show_adapters:
+        print(*map(adapter_text, _usable_adapters()), sep="\n")
+    if not flags.model:
+        return
+
+    with _failing("Failed to create adapter: "):
+        adapter = _choose_adapter(flags.adapter)
+    settings = Settings(
+        debug="gpu" if flags.debug else False,
+        agility_sdk=agility_sdk,
+        minimum_feature_level=flags.dml_feature_level,
+        disable_gpu_timeout=flags.disable_gpu_timeout,
+        enable_dred=flags.enable_dred,
+    )
+    with _failing("Failed to create a device: "):
+        device = Device._with_settings(
+            adapter, settings, queue_type=flags.queue_type, force_float16=flags.force_float16
+        )
+    with device:
+        present = _tune(device, flags)
+        print(f"Running on '{adapter.description}'")
+        if flags.model.suffix.lower() not in (".json", ".onnx"):
+            _warn("Expected a .json or .onnx file")
+            raise _Failed
+        with _failing("Failed to parse the model: "):
+            model = read_model(flags.model, input_path=flags.input_path, output_path=flags.output_path)
+        with _failing("Failed to execute the model: "):
+            context = Context(model, device, _options(flags, present), Console(print, _warn, _progress))
+        _execute(Executor(context), device, flags)
+
+
+def _execute(executor: Executor, device: Device, flags: Namespace) -> None:
+    try:
+        with _capture(device, flags):
+            executor.run()
+    except _FAILURES as error:
+        words, own_line = executor.failed_stage
+        if own_line:
+            _warn(f"{words}{error}")
+        _warn(f"Failed to execute the model: {'' if own_line else words}{_describe(error)}")
+        raise _Failed from None
+    finally:
+        if flags.timings_json:  # also after a failure: what was measured may have taken hours
+            timings = [timing.as_dict() for timing in executor.timings]
+            report = {"model": str(flags.model), "adapter": device.adapter.description, "dispatches": timings}
+            with _failing("Failed to write the timings: "), replacing(flags.timings_json.absolute()) as file:
+                file.write(f"{json.dumps(report, indent=2)}\n".encode())
+
+
+def _capture(device: Device, flags: Namespace) -> AbstractContextManager[object]:
+    if flags.pix_capture_type == "manual":
+        return _markers.capturable_work(device._queue)
+    return device.capture(f"{flags.pix_capture_name}.wpix", kind=flags.pix_capture_type)
+
+
+def _usable_adapters() -> list[Adapter]:
+    return [adapter for adapter in adapters() if adapter.supports_d3d12 is not False]
+
+
+def _choose_adapter(text: str) -> Adapter:
+    if not text:
+        return resolve_adapter(None)
+    for adapter in _usable_adapters():
+        if text in adapter.description:
+            return adapter
+    raise AdapterNotFoundError(f"No adapter found that contains the substring '{text}'.")
+
+
+def _tune(device: Device, flags: Namespace) -> Callable[[], None] | None:
+    """Apply the flags that change the device, or say why not. Returns what presents a frame."""
+    for name, reason in _NO_EFFECT.items():
+        if getattr(flags, name):
+            _warn(f"Warning: --{name} has no effect: {reason}")
+    actions: dict[str, Callable[[Device], Callable[[], None] | None]] = {
+        "clear_shader_caches": _clear_shader_caches,
+        "disable_background_processing": _tuning.disable_background_processing,
+        "set_stable_power_state": _tuning.set_stable_power_state,
+        "present_separator": _tuning.presenter,
+    }
+    results = {}
+    for name, action in actions.items():
+        try:
+            results[name] = action(device) if getattr(flags, name) else None
+        except UnsupportedError as error:
+            _warn(f"Warning: --{name} has no effect: {error}")
+    return results.get("present_separator")
+
+
+def _clear_shader_caches(device: Device) -> None:
+    for name, refusal in _tuning.clear_shader_caches(device):
+        print(f"Clearing {name} {'failed. Do you have developer mode enabled?' if refusal else 'succeeded.'}")
+
+
+def _options(flags: Namespace, present: Callable[[], None] | None) -> Options:
+    if (barriers := flags.post_dispatch_barriers) not in BARRIERS:
+        _warn(f"Warning: --post_dispatch_barriers is none of {', '.join(BARRIERS)}, so uav is used")
+        barriers = "uav"
+    return Options(
+        iterations=flags.dispatch_iterations,
+        repeat=flags.dispatch_repeat,
+        milliseconds=flags.milliseconds_to_run,
+        interval=flags.dispatch_interval,
+        warmup=flags.warmup_samples,
+        max_gpu_samples=flags.max_gpu_time_measurements,
+        barriers=barriers,
+        after_iteration=present,
+        verbosity=flags.timing_verbosity,
+        print_commands=flags.print_commands,
+        print_disassembly=flags.print_hlsl_disassembly,
+        print_onnx_bindings=flags.print_onnx_bindings,
+        free_dimensions=dict(flags.onnx_free_dim_name_override),
+        free_denotations=dict(flags.onnx_free_dim_denotation_override),
+        config=dict(flags.onnx_session_config_entry),
+        shapes=dict(flags.binding_shape),
+        optimization_level=flags.onnx_graph_optimization_level,
+        logging_level=flags.onnx_logging_level,
+        custom_operators=(ort_extensions(),) if flags.enable_ort_extensions else (),
+        profile=Path("DxDispatch") if flags.enable_onnx_profiling else None,
+    )
+
+
+def _warn(text: str) -> None:
+    print(text.rstrip(), file=sys.stderr)
+
+
+def _progress(iterations: Iterable[int], name: str) -> Iterable[int]:
+    shown: Iterable[int] = tqdm(iterations, name, delay=1, leave=False, disable=None)  # None: only on a terminal
+    return shown
+
+
+def _describe(error: BaseException) -> str:
+    # The library's advice names its own keyword, which is a flag here.
+    text = re.sub(r"(Device\()?force_float16=True\)?", "--force_float16", str(error) or type(error).__name__)
+    return " ".join([text, *getattr(error, "__notes__", ())])
+
+
+@contextmanager
+def _failing(words: str) -> Iterator[None]:
+    try:
+        yield
+    except _FAILURES as error:
+        _warn(f"{words}{_describe(error)}")
+        raise _Failed from None
+
+
+@contextmanager
+def _messages_on_stderr() -> Iterator[None]:
+    """Warnings, and what ONNX Runtime and the debug layers log, as plain lines."""
+    logger, handler = logging.getLogger("pydxml"), logging.StreamHandler(sys.stderr)
+    runtime = logging.getLogger("pydxml.onnxruntime")
+    with warnings.catch_warnings(), ExitStack() as stack:
+        warnings.showwarning = lambda message, *where: _warn(f"Warning: {message}")
+        stack.callback(logger.removeHandler, handler)
+        stack.callback(runtime.setLevel, runtime.level)
+        logger.addHandler(handler)
+        runtime.setLevel(logging.DEBUG)  # ONNX Runtime has filtered them by -L
+        yield

@@ -1,0 +1,108 @@
+"""Loading and running model files from Python."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, TypeAlias
+
+from pydxml.dispatch._context import Context
+from pydxml.dispatch._executor import Executor
+from pydxml.dispatch._options import Console, Options
+from pydxml.dispatch._reading import read_model
+from pydxml.dispatch._records import Resource
+from pydxml.dispatch._timing import Timing
+from pydxml.onnx._options import entries, sizes
+from pydxml.raw import ArgumentTypeError
+from pydxml.runtime._device import Device, default_device
+from pydxml.runtime._layout import Integers, as_shape
+from pydxml.runtime._types import Array
+
+StrPath: TypeAlias = str | os.PathLike[str]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Result:
+    """What a run left behind."""
+
+    resources: dict[str, Array]
+    """Flat arrays of each resource's type, or of bytes if it has none. A deferred resource has its real shape."""
+    timings: tuple[Timing, ...]
+    """One for each dispatch command, in order."""
+    output: str = field(repr=False)
+    """What `pydxml dispatch` prints after naming the adapter."""
+
+
+class Model:
+    """A DxDispatch `.json` file, or an `.onnx` file, read and checked. That needs no device.
+
+    Source files are looked for in `input_path`, by default the model's folder. Files are written under `output_path`,
+    by default the current folder.
+    """
+
+    def __init__(self, path: StrPath, *, input_path: StrPath | None = None, output_path: StrPath | None = None) -> None:
+        self._parsed = read_model(
+            _path(path, "path"),
+            input_path=None if input_path is None else _path(input_path, "input_path"),
+            output_path=None if output_path is None else _path(output_path, "output_path"),
+        )
+
+    @property
+    def path(self) -> Path:
+        return self._parsed.path
+
+    def run(
+        self,
+        device: Device | None = None,
+        *,
+        iterations: int = 1,
+        repeat: int = 1,
+        milliseconds: int | None = None,
+        interval: int = 0,
+        warmup: int = 1,
+        max_gpu_samples: int = 8192,
+        barriers: Literal["none", "uav", "uav+aliasing"] = "uav",
+        shapes: Mapping[str, Integers] | None = None,
+        free_dimensions: Mapping[str, int] | None = None,
+    ) -> Result:
+        """Carry out the commands, starting from the resources' initial values. docs/dispatch.md has the options."""
+        options = Options(
+            iterations=iterations,
+            repeat=repeat,
+            milliseconds=milliseconds,
+            interval=interval,
+            warmup=warmup,
+            max_gpu_samples=max_gpu_samples,
+            barriers=barriers,
+            shapes={name: as_shape(shape) for name, shape in entries(shapes, "shapes").items()},
+            free_dimensions=sizes(free_dimensions, "free_dimensions"),
+        )
+        if not isinstance(device, Device | None):
+            raise ArgumentTypeError(f"device must be a Device, not {device!r}; pydxml.Device(adapter) makes one")
+        said: list[str] = []
+        warned: list[str] = []
+        context = Context(self._parsed, device or default_device(), options, Console(said.append, warned.append))
+        executor = Executor(context)
+        executor.run()
+        for message in warned:
+            warnings.warn(message.removeprefix("Warning: "), stacklevel=2)
+        resources = {name: _values(self._parsed.resources[name], executor.contents(name)) for name in context.buffers}
+        return Result(resources | context.deferred, tuple(executor.timings), "".join(f"{text}\n" for text in said))
+
+    def __repr__(self) -> str:
+        return f"Model({str(self.path)!r})"
+
+
+def _values(resource: Resource, data: Array) -> Array:
+    filled = resource.offset + resource.data.size
+    end = filled if resource.nbytes - filled < 4 else resource.nbytes  # less than a word is only padding
+    return data[:end] if resource.dtype is None else data[: end - end % resource.dtype.itemsize].view(resource.dtype)
+
+
+def _path(value: object, name: str) -> Path:
+    if not isinstance(value, str | os.PathLike):
+        raise ArgumentTypeError(f"{name} must be a path, not {type(value).__name__}")
+    return Path(value)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import warnings
 from pathlib import Path
 from tokenize import TokenError
@@ -38,22 +39,25 @@ def read_source(resource: Node, source: Node, path: Path, dtype: np.dtype[Any] |
 
 
 def _read_npy(source: Node, path: Path, dtype: np.dtype[Any] | None) -> Array:
-    try:
-        # Mapping it checks the header against the file's length before any memory is taken.
-        with np.errstate(over="ignore"):
-            stored = np.lib.format.open_memmap(path, mode="r")
-    except (ValueError, TypeError, OverflowError, SyntaxError, TokenError) as error:
-        raise source.error(f"{path} is cut short, damaged or no .npy file of numbers: {error}") from None
-    found, nbytes = stored.dtype, stored.nbytes
-    own = BUFFER_TYPES.get("INT8" if found.kind == "b" else found.name.upper())
-    values = np.array(stored, own, order="C") if own is not None and nbytes <= MAX_RESOURCE_BYTES else None
-    del stored  # a traceback would keep the mapping, and with it Windows' lock on the file
-    check_size(source, nbytes)
-    if values is None:
-        raise source.error(f"{path} holds {found}, which is no DirectML type")
-    if dtype is not None and dtype != values.dtype:
-        raise source.error(f"{path} holds {found.name}, but 'initialValuesDataType' is {dtype.name.upper()}")
-    return values
+    """The header is checked first, so that no memory is taken on its word alone."""
+    npy = np.lib.format
+    with path.open("rb") as file:
+        try:
+            read_header = npy.read_array_header_1_0 if npy.read_magic(file)[0] == 1 else npy.read_array_header_2_0
+            shape, fortran_order, stored = read_header(file)
+        except (ValueError, TypeError, SyntaxError, TokenError) as error:
+            raise source.error(f"{path} is cut short, damaged or no .npy file: {error}") from None
+        own = BUFFER_TYPES.get("INT8" if stored.kind == "b" else stored.name.upper())
+        if own is None:
+            raise source.error(f"{path} holds {stored}, which is no DirectML type")
+        if dtype is not None and dtype != own:
+            raise source.error(f"{path} holds {stored.name}, but 'initialValuesDataType' is {dtype.name.upper()}")
+        needed, left = math.prod(shape) * own.itemsize, path.stat().st_size - file.tell()
+        if needed > left or min(shape, default=0) < 0 or len(shape) > 64:
+            raise source.error(f"{path} is cut short or damaged: it has {left} bytes for {own}{list(shape)}")
+        check_size(source, needed)
+        values = np.frombuffer(file.read(needed), stored)
+    return np.ascontiguousarray(values.reshape(shape, order="F") if fortran_order and needed else values, own)
 
 
 def _read_image(resource: Node, source: Node, path: Path, dtype: np.dtype[Any]) -> Array:
@@ -73,7 +77,7 @@ def _read_image(resource: Node, source: Node, path: Path, dtype: np.dtype[Any]) 
     try:
         with (
             warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning),
-            Image.open(path) as file,
+            Image.open(path, formats=("PNG", "JPEG", "BMP", "GIF")) as file,
         ):
             _check_pixels(source, file.size)
             # Pillow would clip 16-bit grey to 255, not scale it.

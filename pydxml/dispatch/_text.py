@@ -7,7 +7,7 @@ import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import jsonc
+import jsonc  # type: ignore[import-untyped]
 
 from pydxml.dispatch._limits import MAX_MODEL_BYTES, MAX_NESTING
 from pydxml.dispatch._records import ModelError

@@ -32,6 +32,7 @@ __all__ = [
     "AdapterNotFoundError",
     "ArgumentError",
     "ArgumentTypeError",
+    "BufferView",
     "ClosedError",
     "CpuFallbackWarning",
     "CpuNode",
@@ -48,6 +49,8 @@ __all__ = [
     "OrtError",
     "OutOfMemoryError",
     "Session",
+    "Shader",
+    "ShaderError",
     "Tensor",
     "Timer",
     "UnsupportedError",
@@ -73,6 +76,9 @@ _LAZY = {
     "load_pix": "runtime._pix",
     "int4": "runtime._types",
     "uint4": "runtime._types",
+    "Shader": "hlsl",
+    "ShaderError": "hlsl",
+    "BufferView": "hlsl",
     "Session": "onnx._session",
     "ModelMetadata": "onnx._info",
     "ValueInfo": "onnx._info",
@@ -82,6 +88,7 @@ _LAZY = {
 
 if TYPE_CHECKING:
     from pydxml import ops
+    from pydxml.hlsl import BufferView, Shader, ShaderError
     from pydxml.onnx._info import ModelMetadata, ValueInfo
     from pydxml.onnx._placement import CpuFallbackWarning, CpuNode
     from pydxml.onnx._session import Session

@@ -36,6 +36,7 @@ _DLLS = (
     _Dll("Direct3D 12", "d3d12", required=True),
     _Dll("DirectML", "directml", required=True),
     _Dll("ONNX Runtime", "ort", required=False),
+    _Dll("DXC", "dxc", required=False),
 )
 
 
@@ -96,6 +97,7 @@ def how_to_get(module: str, platform: str) -> str:
             "d3d12": in_wsl,
             "directml": "On WSL 2, set PYDXML_DIRECTML to libdirectml.so from the Microsoft.AI.DirectML NuGet package.",
             "ort": "Only ONNX models need it, and its DirectML build is for Windows.",
+            "dxc": "Only HLSL source needs it, on Windows. Shaders that are compiled already run without it.",
         }[module]
     directml = f"set PYDXML_DIRECTML to bin\\{folders[0]}\\DirectML.dll from the Microsoft.AI.DirectML NuGet package"
     last_release = " 1.22" if platform == "win32" else ""
@@ -110,4 +112,5 @@ def how_to_get(module: str, platform: str) -> str:
         "d3d12": "It is part of Windows 10 and later.",
         "directml": f"To get it, {wheel}{directml}.",
         "ort": f"Only ONNX models need it. To get it, {wheel}{ort}.",
+        "dxc": "Only HLSL source needs it. Shaders that are compiled already run without it.",
     }[module]

@@ -1,4 +1,4 @@
-"""The C APIs under their C names: `dxcore`, `dxgi`, `d3d12`, `directml` and `ort`, and the core they share.
+"""The C APIs under their C names: `dxcore`, `dxgi`, `d3d12`, `directml`, `ort` and `dxc`, and the core they share.
 
 `winerror` has the HRESULT constants; the most common of them are here too.
 """

@@ -17,14 +17,17 @@ class Library:
     """One DLL, loaded at the first call into it.
 
     It is the caller's path if there is one, else the file that the environment variable names, else the copy in the
-    onnxruntime-directml wheel (if `wheel`), else the system's. The current folder and PATH are never searched.
+    onnxruntime-directml wheel (if `wheel`), else the system's. A `compiler` DLL is looked for in the
+    onnxruntime-ep-webgpu wheel and then the Windows SDK instead. The current folder and PATH are never searched.
     """
 
-    def __init__(self, windows: str, linux: str | None, variable: str, *, wheel: bool = False) -> None:
+    def __init__(
+        self, windows: str, linux: str | None, variable: str, *, wheel: bool = False, compiler: bool = False
+    ) -> None:
         self.name = windows if WINDOWS or linux is None else linux
         self.variable = variable
         self._exists_here = WINDOWS or linux is not None
-        self._wheel = wheel
+        self._wheel, self._compiler = wheel, compiler
         self._chosen: Path | None = None
         self._dll: ctypes.CDLL | None = None
         self._lock = threading.RLock()
@@ -59,10 +62,14 @@ class Library:
         if not self._exists_here:
             raise LibraryError(f"{self.name} exists only on Windows")
         folders = [*(_wheel_folders() if self._wheel else ()), *_system_folders()]
-        for folder in folders:
+        for folder in _compiler_folders() if self._compiler else folders:
             if (folder / self.name).is_file():
                 return folder / self.name
         advice = f"set {self.variable} to its full path"
+        if self._compiler:
+            raise LibraryError(
+                f"{self.name} is missing: pip install pydxml[hlsl], install the Windows SDK, or {advice}"
+            )
         if not WINDOWS:
             advice = f"DirectX needs Windows or WSL. If the file is elsewhere, {advice}"
         elif self._wheel:
@@ -120,6 +127,18 @@ def _wheel_folders() -> list[Path]:
     spec = find_spec("onnxruntime")
     folders = [Path(package, "capi") for package in (spec and spec.submodule_search_locations) or ()]
     return [folder for folder in folders if (folder / "DirectML.dll").is_file()]
+
+
+def _compiler_folders() -> list[Path]:
+    """The wheel that carries DXC, then each Windows SDK's tools for this interpreter's processor, newest first."""
+    import sysconfig
+
+    spec = find_spec("onnxruntime_ep_webgpu")
+    wheel = map(Path, (spec and spec.submodule_search_locations) or ())
+    processor = {"win-amd64": "x64", "win-arm64": "arm64"}.get(sysconfig.get_platform(), "x86")
+    kits = Path(os.environ.get("PROGRAMFILES(X86)", "C:/Program Files"), "Windows Kits", "10")
+    found = Path(os.environ.get("WINDOWSSDKDIR") or kits).glob(f"bin/10.*/{processor}")
+    return [*wheel, *sorted(found, reverse=True)]  # build numbers all have five digits
 
 
 if sys.platform == "win32":

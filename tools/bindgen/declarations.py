@@ -231,6 +231,9 @@ class Reader:
                 if self._is_new(name):
                     self.add(Guid(name, place(cursor), value or ""))  # without a value it is its interface's
                 return
+            if copied := [child for child in cursor.walk_preorder() if kind(child) == "DECL_REF_EXPR"]:
+                self.add(Alias(name, place(cursor), copied[0].spelling))
+                return
         elif cursor.type.spelling == "RPC_IF_HANDLE":
             return  # MIDL's bookkeeping, which no DLL exports
         elif cursor.type.is_const_qualified() and (number := libclang.evaluate(cursor)) is not None:

@@ -11,6 +11,7 @@ PARAMETERS = {
     "D3D12Create*Deserializer*.ppRootSignatureDeserializer": "out, iid_is(pRootSignatureDeserializerInterface)",
     "ID3DInclude.Open.ppData": "out",
     "ID3DInclude.Open.pBytes": "out",
+    "ID3D12ShaderReflectionConstantBuffer.GetDesc.pDesc": "out",
     # MinGW's DXGI headers have no SAL.
     "IDXGIObject.GetPrivateData.data_size": "in, out",
     "IDXGIObject.?etPrivateData.data": "bytes(data_size)",

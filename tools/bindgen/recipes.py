@@ -52,6 +52,12 @@ RECIPES = (
         '"onnxruntime.dll", "libonnxruntime.so", "PYDXML_ONNXRUNTIME", wheel=True',
         renames={"wchar_t": "ORTCHAR_T"},  # a macro, so the parser sees only what it stands for on Windows
     ),
+    Recipe(
+        "dxc",
+        "The DirectX Shader Compiler, and shader reflection",
+        ("dxcapi.h", "d3d12shader.h"),
+        '"dxcompiler.dll", None, "PYDXML_DXCOMPILER", compiler=True',
+    ),
 )
 
 # Guards that hide declarations unless they are defined.

@@ -13,8 +13,11 @@ HEADERS = {
     "directml": ["DirectML.h"],
     "dxgi": ["dxgi1_6.h", "dxgi1_5.h", "dxgi1_4.h", "dxgi1_3.h", "dxgi1_2.h", "dxgi.h", "dxgitype.h"],
     "ort": ["dml_provider_factory.h", "onnxruntime_c_api.h", "onnxruntime_ep_c_api.h"],
+    "dxc": ["dxcapi.h", "d3d12shader.h"],
 }
-WINDOWS_ONLY = {"dxgi"}
+WINDOWS_ONLY = {"dxgi", "dxc"}
+# Headers that their module's first one does not include.
+SEPARATE = {"d3d12shader.h"}
 DEFINE = ["DML_TARGET_VERSION_USE_LATEST", "ENABLE_NPU_ADAPTER_ENUMERATION"]
 
 # Macros that have a value but are not part of an API.

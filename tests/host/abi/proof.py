@@ -8,7 +8,7 @@ from functools import cache
 from tests.host.abi.compiler import Compiler
 from tests.host.abi.declarations import declarations
 from tests.host.abi.measure import measure
-from tests.host.abi.modules import DEFINE, HEADERS, NOT_API, ROOT, UNNAMED, include_folders, modules_for
+from tests.host.abi.modules import DEFINE, HEADERS, NOT_API, ROOT, SEPARATE, UNNAMED, include_folders, modules_for
 from tests.host.abi.targets import LINUX_X64, WINDOWS_X64
 
 # The hand-written module that declares the system's structs and IUnknown for the generated ones.
@@ -32,7 +32,7 @@ class Proof:
     def compiler(self, target):
         folder = self._folder / target.name
         folder.mkdir()
-        first = [HEADERS[module][0] for module in modules_for(target)]
+        first = [h for module in modules_for(target) for h in HEADERS[module] if h in (HEADERS[module][0], *SEPARATE)]
         return Compiler(target, folder, first, include_folders(target), DEFINE)
 
     def declared(self, target):

@@ -89,7 +89,7 @@ MIDL_INTERFACE("00000000-0000-0000-c000-000000000046") IUnknown {
   STDMETHOD_(ULONG, AddRef)() = 0;
   STDMETHOD_(ULONG, Release)() = 0;
 };
-typedef IUnknown* LPUNKNOWN;
+typedef IUnknown *LPUNKNOWN, IStream;  // a stream is owned and passed on, but its own methods are not bound
 
 #include <pydxml_sal.h>
 #include <winerror.h>

@@ -1,0 +1,9 @@
+"""HLSL compute shaders, run on the same queue as operators."""
+
+from pydxml.hlsl._binding import Binding, Constant
+from pydxml.hlsl._bound import BoundShader
+from pydxml.hlsl._compiler import ShaderError
+from pydxml.hlsl._shader import Shader
+from pydxml.hlsl._views import BufferView
+
+__all__ = ["Binding", "BoundShader", "BufferView", "Constant", "Shader", "ShaderError"]

@@ -1,0 +1,153 @@
+"""The shader: bytecode, and what it says about itself."""
+
+from __future__ import annotations
+
+import json
+import os
+import weakref
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from types import MappingProxyType
+from typing import Any, Self
+
+from pydxml.hlsl._binding import Binding
+from pydxml.hlsl._bound import BoundShader, choose_device
+from pydxml.hlsl._compiler import Compiled, compile_source, disassemble
+from pydxml.hlsl._pipeline import Pipeline
+from pydxml.hlsl._reflection import reflect
+from pydxml.raw import ArgumentError, ArgumentTypeError
+from pydxml.runtime._device import Device
+from pydxml.runtime._layout import Integers
+from pydxml.runtime._queue import Queue
+
+
+class Shader:
+    """A compute shader, compiled from HLSL text by DXC. It belongs to no device, and runs on any.
+
+    `arguments` are DXC's own, one to a string, and win over the other keywords. `name` is the file that messages
+    speak of; `#include` looks beside it.
+    """
+
+    def __init__(
+        self,
+        source: str,
+        *,
+        entry_point: str = "main",
+        profile: str = "cs_6_0",
+        defines: Mapping[str, object] | None = None,
+        arguments: Sequence[str] = (),
+        name: str = "shader.hlsl",
+    ) -> None:
+        if not isinstance(source, str):
+            raise ArgumentTypeError(f"source must be HLSL text, not {type(source).__name__}: see Shader.from_file")
+        if source.lower().endswith(".hlsl") and "\n" not in source and "{" not in source:
+            raise ArgumentError(f"source must be HLSL text; for a file, call Shader.from_file({source!r})")
+        if isinstance(arguments, str | bytes):
+            raise ArgumentTypeError(f"arguments must be a list with one string for each word, not {arguments!r}")
+        words = [name, "-E", entry_point, "-T", profile, *_definitions(defines or {}), *arguments]
+        for word in words:
+            if not isinstance(word, str) or "\0" in word:
+                raise ArgumentTypeError(f"DXC's arguments must be strings with no NUL in them, not {word!r}")
+        if name.startswith(("-", "/")):  # DXC would take it for an option
+            words[0] = str(Path(name).absolute())
+        self._start(compile_source(source.removeprefix("\ufeff"), words), name)
+
+    @classmethod
+    def from_file(
+        cls,
+        path: str | os.PathLike[str],
+        *,
+        entry_point: str = "main",
+        profile: str = "cs_6_0",
+        defines: Mapping[str, object] | None = None,
+        arguments: Sequence[str] = (),
+    ) -> Self:
+        """Compile a file of HLSL, in UTF-8 or UTF-16."""
+        file = Path(path).absolute()
+        data = file.read_bytes()
+        if data.startswith(b"DXBC"):
+            raise ArgumentError(f"{file} is compiled already: load it with Shader.from_bytecode")
+        # Bytes of another code page can stand only in comments, where replacing them changes nothing.
+        source = data.decode(json.detect_encoding(data), "replace")
+        return cls(
+            source, entry_point=entry_point, profile=profile, defines=defines, arguments=arguments, name=str(file)
+        )
+
+    @classmethod
+    def from_bytecode(cls, bytecode: bytes | bytearray | memoryview | str | os.PathLike[str]) -> Self:
+        """A shader that DXC compiled earlier, from its bytes or their file. No compiler is needed."""
+        shader = cls.__new__(cls)
+        if isinstance(bytecode, str | os.PathLike):
+            shader._start(Compiled(Path(bytecode).read_bytes()), os.fspath(bytecode))
+        elif isinstance(bytecode, bytes | bytearray | memoryview):
+            shader._start(Compiled(bytes(bytecode)), "the shader")
+        else:
+            raise ArgumentTypeError(f"bytecode must be bytes or a path, not {type(bytecode).__name__}")
+        return shader
+
+    def _start(self, compiled: Compiled, name: str) -> None:
+        self._compiled, self._name = compiled, name
+        self._reflection = reflect(compiled.bytecode, name)
+        self._pipelines: weakref.WeakKeyDictionary[Queue, Pipeline] = weakref.WeakKeyDictionary()
+
+    @property
+    def bindings(self) -> Mapping[str, Binding]:
+        """The buffers that it uses, by name. One that the compiler found to be unused is not here."""
+        return MappingProxyType(self._reflection.bindings)
+
+    @property
+    def group_size(self) -> tuple[int, int, int]:
+        """Its `numthreads`."""
+        return self._reflection.group_size
+
+    @property
+    def bytecode(self) -> bytes:
+        return self._compiled.bytecode
+
+    @property
+    def warnings(self) -> str:
+        return self._compiled.warnings
+
+    @property
+    def pdb(self) -> bytes | None:
+        """The debug information, if it was compiled here with -Zi or -Zs."""
+        return self._compiled.pdb
+
+    @property
+    def pdb_name(self) -> str | None:
+        """The file name under which debuggers look for `pdb`."""
+        return self._compiled.pdb_name
+
+    def disassemble(self) -> str:
+        """The DXIL as text. Needs the compiler."""
+        return disassemble(self.bytecode)
+
+    def bind(self, buffers: Mapping[str, Any], *, device: Device | None = None) -> BoundShader:
+        """Check a value for each of `bindings`, and upload those that are on the host, for any number of dispatches."""
+        device = choose_device(buffers, device)
+        queue = device._queue
+        with queue.lock:
+            queue.check_open()
+            if queue not in self._pipelines:
+                self._pipelines[queue] = Pipeline(queue, self.bytecode, self._reflection, self._name)
+            return BoundShader._make(device, self._pipelines[queue], self._reflection.bindings, buffers)
+
+    def dispatch(self, groups: Integers, buffers: Mapping[str, Any], *, device: Device | None = None) -> None:
+        """Run that many thread groups along x, y and z, after the work asked for so far. It does not wait."""
+        self.bind(buffers, device=device).dispatch(groups)
+
+    def __getstate__(self) -> tuple[Compiled, str]:
+        return self._compiled, self._name
+
+    def __setstate__(self, state: tuple[Compiled, str]) -> None:
+        self._start(*state)
+
+    def __repr__(self) -> str:
+        return f"<Shader {self._name!r} with numthreads{self.group_size}, binding {list(self.bindings)}>"
+
+
+def _definitions(defines: Mapping[str, object]) -> list[str]:
+    if not isinstance(defines, Mapping):
+        raise ArgumentTypeError(f"defines must map names to values, not be a {type(defines).__name__}")
+    values = {name: int(value) if isinstance(value, bool) else value for name, value in defines.items()}
+    return [word for name, value in values.items() for word in ("-D", name if value is None else f"{name}={value}")]

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 
 from tools.packages import SetupError, cache_dir
-from tools.testbed import onnx_data, standins
+from tools.testbed import onnx_data, peers, standins
 from tools.testbed.paths import CHECKOUT
 
 
@@ -33,7 +33,8 @@ def _variables(arguments: Sequence[str]) -> dict[str, str]:
     # The compiler's first build for Windows is slow, so only a test run waits for it.
     testing = "pytest" in arguments[:2]
     node_tests = onnx_data.environment() if testing or "tests.onnx.node_tests" in arguments[:2] else {}
-    return {**standins.environment(build=testing), **node_tests}
+    peer = peers.environment() if testing or "benchmarks" in arguments[:2] else {}
+    return {**standins.environment(build=testing), **node_tests, **peer}
 
 
 if __name__ == "__main__":

@@ -1,0 +1,65 @@
+"""A network compiled with `device.compile`, beside the same one in ONNX Runtime."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+import pydxml as dx
+from benchmarks import onnx_runtime
+from benchmarks.cases import Array, Case, Settings, Side, close_to, timed
+from benchmarks.networks import mlp, resnet
+from benchmarks.networks.building import normal
+from benchmarks.networks.files import weights_label
+
+
+def small_mlp(settings: Settings) -> Iterator[Case]:
+    name = f"MLP {'-'.join(map(str, mlp.WIDTHS))}"
+    yield from _replays(name, mlp.forward, mlp.model(), mlp.INPUT, settings.pick(100, 3), 0.7, settings)
+
+
+def resnet18(settings: Settings) -> Iterator[Case]:
+    side, weights = settings.pick(224, 32), resnet.weights(settings)
+    image = normal(np.random.default_rng(1), 1, 3, side, side)
+    name = f"ResNet-18, {side} px, {weights_label(settings)}"
+    yield from _replays(
+        name, resnet.forward(weights), resnet.model(weights, image), image, settings.pick(10, 1), 1, settings
+    )
+
+
+def _replays(
+    name: str,
+    forward: Callable[[dx.Tensor], dx.Tensor],
+    model: bytes,
+    x: Array,
+    count: int,
+    goal: float,
+    settings: Settings,
+) -> Iterator[Case]:
+    device = dx.Device(settings.adapter)
+    adapter, compiled, tensor = device.adapter, device.compile(forward), device.tensor(x)
+    expected = onnx_runtime.reference(model, {"x": x})
+    session = onnx_runtime.session(model, adapter)
+    yield Case(
+        f"{name}: arrays in and out",
+        Side("pydxml", timed(lambda: compiled(x).numpy()), close_to(expected)),
+        [Side("InferenceSession.run", timed(lambda: session.run(None, {"x": x})[0]), close_to(expected), goal)],
+    )
+
+    def ours() -> dx.Tensor:
+        for _ in range(count):
+            y = compiled(tensor)
+        device.synchronize()
+        return y
+
+    def theirs(label: str, *, capture: bool) -> Side:
+        bound = onnx_runtime.session(model, adapter, capture=True) if capture else session
+        given, output = (onnx_runtime.on_device(array, adapter) for array in (x, np.zeros_like(expected)))
+        binding = onnx_runtime.bind(bound, {"x": given}, output)
+        trial = timed(lambda: onnx_runtime.replay(bound, binding, count), per=count)
+        return Side(label, trial, close_to(expected, onnx_runtime.read), goal)
+
+    yield Case(
+        f"{name}: on the device, {count} to a wait",
+        Side("pydxml", timed(ours, per=count), close_to(expected, dx.Tensor.numpy)),
+        [theirs("ONNX Runtime, I/O binding", capture=False), theirs("ONNX Runtime, graph capture", capture=True)],
+    )

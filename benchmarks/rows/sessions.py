@@ -1,0 +1,67 @@
+"""`Session.run` beside `InferenceSession.run`, on the same model with the same options."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+import pydxml as dx
+from benchmarks import onnx_runtime
+from benchmarks.cases import Array, Case, Settings, Side, close_to, timed
+from benchmarks.networks import minilm, mlp
+from benchmarks.networks.building import normal, one_node
+from benchmarks.networks.files import model_file, weights_label
+from benchmarks.table import quantity
+
+
+def tiny_model(settings: Settings) -> Iterator[Case]:
+    yield _arrays_in_and_out("Session.run, small MLP", mlp.model(), {"x": mlp.INPUT}, {}, settings)
+
+
+def sentence_encoder(settings: Settings) -> Iterator[Case]:
+    tokens = settings.pick(128, 4)
+    inputs, layers = minilm.inputs(tokens), minilm.LAYERS
+    if settings.random_weights:
+        layers = settings.pick(layers, 1)
+        model = minilm.random_model(inputs, layers)
+    else:
+        model = model_file("minilm.onnx", settings).read_bytes()
+    name = f"Session.run, MiniLM-L{layers}, {tokens} tokens, {weights_label(settings)}"
+    yield _arrays_in_and_out(name, model, inputs, {"batch_size": 1, "sequence_length": tokens}, settings)
+
+
+def chained_models(settings: Settings) -> Iterator[Case]:
+    """The first model makes a large matrix from two vectors, and the second takes the means of its rows."""
+    side, random = settings.pick(4096, 256), np.random.default_rng(0)
+    inputs = {"column": normal(random, side, 1), "row": normal(random, 1, side)}
+    between = inputs["column"] + inputs["row"]
+    models = one_node("Add", inputs, between.shape), one_node("ReduceMean", {"x": between}, (side, 1), axes=[1])
+    device = dx.Device(settings.adapter)
+    first, second = (dx.Session(model, device) for model in models)
+    their_first, their_second = (onnx_runtime.session(model, device.adapter) for model in models)
+
+    def ours() -> object:
+        return second.run({"x": first.run(inputs, as_tensors=True)["y"]}, as_tensors=False)["y"]
+
+    def theirs() -> object:
+        return their_second.run(None, {"x": their_first.run(None, inputs)[0]})[0]
+
+    right = close_to(between.mean(axis=1, keepdims=True))
+    yield Case(
+        f"Two models, {quantity(between.nbytes, 'bytes')} between them",
+        Side("pydxml", timed(ours), right),
+        [Side("InferenceSession.run twice", timed(theirs), right, 0.5)],
+    )
+
+
+def _arrays_in_and_out(
+    name: str, model: bytes, inputs: Mapping[str, Array], free_dimensions: Mapping[str, int], settings: Settings
+) -> Case:
+    device = dx.Device(settings.adapter)
+    ours = dx.Session(model, device, free_dimensions=free_dimensions)
+    theirs = onnx_runtime.session(model, device.adapter, free_dimensions)
+    expected, output = onnx_runtime.reference(model, inputs), ours.outputs[0].name
+    return Case(
+        name,
+        Side("pydxml", timed(lambda: ours.run(inputs)[output]), close_to(expected)),
+        [Side("InferenceSession.run", timed(lambda: theirs.run(None, inputs)[0]), close_to(expected), 1)],
+    )

@@ -17,11 +17,12 @@ from pydxml.adapters import Adapter, Float16Verdict
 from pydxml.adapters._choice import adapter_by_luid, resolve_adapter
 from pydxml.adapters._devices import create_dml_device, luid_of
 from pydxml.adapters._float16 import device_verdict
-from pydxml.raw import ArgumentError, ArgumentTypeError, ClosedError, DeviceRemovedError, d3d12, directml
+from pydxml.raw import ArgumentError, ArgumentTypeError, ClosedError, DeviceRemovedError, IUnknown, d3d12, directml
 from pydxml.runtime import _markers, _native, _pix
 from pydxml.runtime._cache import Cache
 from pydxml.runtime._kernel import Kernel, Recorder
 from pydxml.runtime._layout import Integers, Layout, as_shape, dense, integer
+from pydxml.runtime._messages import explaining
 from pydxml.runtime._pool import Pool
 from pydxml.runtime._queue import Queue
 from pydxml.runtime._registry import OPERATORS
@@ -121,7 +122,8 @@ class Device:
         self._metacommands, self._force_float16 = bool(metacommands), bool(force_float16)
         self._feature_level = _native.feature_level(dml)
         self._dtypes = tuple(dtype for dtype in DML_TYPES if _native.has_type(dml, dtype))
-        self._queue = queue = Queue(native, native_queue, dml, repr(adapter.description))
+        with explaining(messages):
+            self._queue = queue = Queue(native, native_queue, dml, repr(adapter.description))
         if messages:
             queue.explain, queue.after_wait = messages.explain, messages.drain
             queue.children.add(messages)
@@ -297,7 +299,7 @@ class Device:
             self._queue.check_open()
             return Tensor._make(self, self._pool.allocate(layout.nbytes), layout, 0)
 
-    def _reference(self, native: _native.Interface, interface: type[_native.Interface]) -> _native.Interface:
+    def _reference(self, native: IUnknown, interface: type[_native.Interface]) -> _native.Interface:
         with self._queue.lock:
             self._queue.check_open()
             return native.QueryInterface(interface)

@@ -6,8 +6,10 @@ import ctypes
 import logging
 import threading
 from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
 
-from pydxml.raw import DeviceRemovedError, HResultError, d3d12
+from pydxml.raw import DeviceRemovedError, Error, HResultError, d3d12
 
 log = logging.getLogger("pydxml.debug")
 
@@ -80,6 +82,18 @@ class Messages:
             if self._discarded > before:
                 taken.append((logging.WARNING, f"{self._discarded - before} more messages did not fit in the queue"))
             return [message for message in taken if message]
+
+
+@contextmanager
+def explaining(messages: Messages | None) -> Iterator[None]:
+    """For the making of a device, which an error ends."""
+    try:
+        yield
+    except Error as error:
+        if messages:
+            messages.explain(error)
+            messages.close()
+        raise
 
 
 def _read(native: d3d12.ID3D12InfoQueue, index: int) -> tuple[int, str] | None:

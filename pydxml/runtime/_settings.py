@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from pydxml.adapters import Adapter
 from pydxml.adapters._devices import create_d3d12_device, create_dml_device
-from pydxml.raw import ArgumentError, Error, HResultError, IUnknown, UnsupportedError, d3d12, directml
+from pydxml.raw import ArgumentError, HResultError, IUnknown, UnsupportedError, d3d12, directml
 from pydxml.runtime import _agility, _layers, _native
-from pydxml.runtime._messages import Messages
+from pydxml.runtime._messages import Messages, explaining
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,15 +46,10 @@ def create_natives(adapter: Adapter, queue_type: str | None, settings: Settings)
     with ExitStack() as on_failure:
         device = on_failure.enter_context(_create_device(adapter, settings))
         messages = Messages(device) if settings.debug else None
-        try:
+        with explaining(messages):
             queue = on_failure.enter_context(device.CreateCommandQueue(description, d3d12.ID3D12CommandQueue))
             dml = on_failure.enter_context((_layers.create_debug_dml_device if messages else create_dml_device)(device))
             _check_level(adapter, _native.feature_level(dml), settings.minimum_feature_level)
-        except Error as error:
-            if messages:
-                messages.explain(error)
-                messages.close()
-            raise
         on_failure.pop_all()
     return Natives(device, queue, dml, messages)
 

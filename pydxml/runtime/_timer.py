@@ -83,7 +83,7 @@ class Timer:
             if self._started is not None:
                 raise ArgumentError("this timer is running already; make another to time a block inside its block")
             self.cpu = self.gpu = None
-            queue.wait(queue.flush())
+            queue.synchronize()
             if self._timestamps:
                 self._timestamps.start()
             self._started = perf_counter()

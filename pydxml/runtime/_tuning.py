@@ -6,7 +6,7 @@ import contextlib
 import sys
 from collections.abc import Callable, Iterator
 
-from pydxml.raw import HResultError, LibraryError, UnsupportedError, d3d12, dxgi
+from pydxml.raw import HResultError, LibraryError, UnsupportedError, d3d12, dxgi, dxgicommon
 from pydxml.runtime._device import Device
 
 _CACHES = [
@@ -66,7 +66,7 @@ def presenter(device: Device) -> Callable[[], None]:
         Width=1,
         Height=1,
         Format=dxgi.DXGI_FORMAT_B8G8R8A8_UNORM,
-        SampleDesc=dxgi.DXGI_SAMPLE_DESC(Count=1),
+        SampleDesc=dxgicommon.DXGI_SAMPLE_DESC(Count=1),
         BufferUsage=dxgi.DXGI_USAGE_RENDER_TARGET_OUTPUT,
         BufferCount=3,
         SwapEffect=dxgi.DXGI_SWAP_EFFECT_FLIP_SEQUENTIAL,

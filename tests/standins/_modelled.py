@@ -43,6 +43,10 @@ class Live:
         os.environ[MACHINE_VARIABLE] = encode(machine)
         _serve()
 
+    def presents(self):
+        """How many frames swap chains have presented in this process."""
+        return _standin("dxgi").StandinPresents()
+
     def objects(self):
         """How many of the factories, lists and adapters made since the block began are alive."""
         return sum(_standin(name).StandinLiveObjects(mark) for name, mark in self._marks.items())

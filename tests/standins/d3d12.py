@@ -32,6 +32,10 @@ _EXPORTS = {
     "BedRemoveDevice": (c_int, c_void_p, c_uint32, c_int),
     "BedQueueMessage": (c_int, c_void_p, c_int, c_int, c_char_p),
     "BedInstallDebugLayer": (None, c_int),
+    "BedJournalCount": (c_uint64,),
+    "BedJournalEntry": (c_char_p, c_uint64),
+    "BedAttachTool": (None, c_int),
+    "BedDeveloperMode": (None, c_int),
 }
 
 
@@ -68,6 +72,12 @@ class Seen:
     def queue_types(self):
         """The types passed to CreateCommandQueue, refused ones too."""
         return self._history(_QUEUE_TYPES)
+
+    @property
+    def journal(self):
+        """The calls meant for tools and benchmarks, each as its name and arguments; bytes are in hexadecimal."""
+        indices = range(self._start[2], (self._end or _counts())[2])
+        return [_dll().BedJournalEntry(index).decode() for index in indices]
 
     def _history(self, which):
         indices = range(self._start[1][which], (self._end or _counts())[1][which])
@@ -135,6 +145,26 @@ def debug_layer():
         _dll().BedInstallDebugLayer(False)
 
 
+@contextmanager
+def attached_tool():
+    """In the block queues have an ID3D12SharingContract, as they do under PIX."""
+    _dll().BedAttachTool(True)
+    try:
+        yield
+    finally:
+        _dll().BedAttachTool(False)
+
+
+@contextmanager
+def developer_mode():
+    """In the block D3D12 takes the calls that need Developer Mode. The registry is left as it is."""
+    _dll().BedDeveloperMode(True)
+    try:
+        yield
+    finally:
+        _dll().BedDeveloperMode(False)
+
+
 def queue_message(device, text, severity=D3D12_MESSAGE_SEVERITY_ERROR, message_id=0):
     if not _dll().BedQueueMessage(getattr(device, "address", device), severity, message_id, text.encode()):
         raise ValueError(f"{device!r} is not an ID3D12Device made with the debug layer on")
@@ -148,7 +178,7 @@ def _index(name):
 
 def _counts():
     calls = [_dll().BedCallCount(index) for index in range(len(call_names()))]
-    return calls, [_dll().BedHistoryCount(which) for which in (_LEVELS, _QUEUE_TYPES)]
+    return calls, [_dll().BedHistoryCount(which) for which in (_LEVELS, _QUEUE_TYPES)], _dll().BedJournalCount()
 
 
 @functools.cache

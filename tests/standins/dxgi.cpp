@@ -116,6 +116,43 @@ public:
     void WINAPI UnregisterVideoMemoryBudgetChangeNotification(DWORD) override {}
 };
 
+uint64_t presents;
+
+// It shows nothing, and counts its frames.
+class SwapChain final : public DxgiObject<SwapChain, IDXGISwapChain1> {
+public:
+    bool implements(REFIID iid) const { return iid == IID_IDXGISwapChain || iid == IID_IDXGISwapChain1; }
+
+    HRESULT WINAPI Present(UINT, UINT) override {
+        Lock lock;
+        presents++;
+        return S_OK;
+    }
+
+    HRESULT WINAPI GetParent(REFIID, void **out) override { return refuse(E_NOINTERFACE, out); }
+    HRESULT WINAPI GetDevice(REFIID, void **) override { return E_NOTIMPL; }
+    HRESULT WINAPI GetBuffer(UINT, REFIID, void **) override { return E_NOTIMPL; }
+    HRESULT WINAPI SetFullscreenState(BOOL, IDXGIOutput *) override { return E_NOTIMPL; }
+    HRESULT WINAPI GetFullscreenState(BOOL *, IDXGIOutput **) override { return E_NOTIMPL; }
+    HRESULT WINAPI GetDesc(DXGI_SWAP_CHAIN_DESC *) override { return E_NOTIMPL; }
+    HRESULT WINAPI ResizeBuffers(UINT, UINT, UINT, DXGI_FORMAT, UINT) override { return E_NOTIMPL; }
+    HRESULT WINAPI ResizeTarget(const DXGI_MODE_DESC *) override { return E_NOTIMPL; }
+    HRESULT WINAPI GetContainingOutput(IDXGIOutput **) override { return E_NOTIMPL; }
+    HRESULT WINAPI GetFrameStatistics(DXGI_FRAME_STATISTICS *) override { return E_NOTIMPL; }
+    HRESULT WINAPI GetLastPresentCount(UINT *) override { return E_NOTIMPL; }
+    HRESULT WINAPI GetDesc1(DXGI_SWAP_CHAIN_DESC1 *) override { return E_NOTIMPL; }
+    HRESULT WINAPI GetFullscreenDesc(DXGI_SWAP_CHAIN_FULLSCREEN_DESC *) override { return E_NOTIMPL; }
+    HRESULT WINAPI GetHwnd(HWND *) override { return E_NOTIMPL; }
+    HRESULT WINAPI GetCoreWindow(REFIID, void **) override { return E_NOTIMPL; }
+    HRESULT WINAPI Present1(UINT, UINT, const DXGI_PRESENT_PARAMETERS *) override { return E_NOTIMPL; }
+    BOOL WINAPI IsTemporaryMonoSupported() override { return FALSE; }
+    HRESULT WINAPI GetRestrictToOutput(IDXGIOutput **) override { return E_NOTIMPL; }
+    HRESULT WINAPI SetBackgroundColor(const DXGI_RGBA *) override { return E_NOTIMPL; }
+    HRESULT WINAPI GetBackgroundColor(DXGI_RGBA *) override { return E_NOTIMPL; }
+    HRESULT WINAPI SetRotation(DXGI_MODE_ROTATION) override { return E_NOTIMPL; }
+    HRESULT WINAPI GetRotation(DXGI_MODE_ROTATION *) override { return E_NOTIMPL; }
+};
+
 // A factory lists the adapters that there were when it was made.
 class Factory final : public DxgiObject<Factory, IDXGIFactory6> {
     const Machine snapshot = graphics_adapters();
@@ -168,6 +205,15 @@ public:
         return give(nullptr, iid, out);
     }
 
+    // What its reference page demands of the description.
+    HRESULT WINAPI CreateSwapChainForComposition(IUnknown *queue, const DXGI_SWAP_CHAIN_DESC1 *desc, IDXGIOutput *,
+                                                 IDXGISwapChain1 **out) override {
+        if (!queue || !desc || !desc->Width || !desc->Height || desc->BufferCount < 2 || desc->SampleDesc.Count != 1 ||
+            desc->SwapEffect != DXGI_SWAP_EFFECT_FLIP_SEQUENTIAL || desc->Scaling != DXGI_SCALING_STRETCH)
+            return refuse(DXGI_ERROR_INVALID_CALL, out);
+        return (new SwapChain)->hand_over(IID_IDXGISwapChain1, reinterpret_cast<void **>(out));
+    }
+
     BOOL WINAPI IsCurrent() override { return born == generation; }
     UINT WINAPI GetCreationFlags() override { return flags; }
     HRESULT WINAPI GetParent(REFIID, void **out) override { return refuse(E_NOINTERFACE, out); }
@@ -182,8 +228,6 @@ public:
                                           IDXGISwapChain1 **) override { return E_NOTIMPL; }
     HRESULT WINAPI CreateSwapChainForCoreWindow(IUnknown *, IUnknown *, const DXGI_SWAP_CHAIN_DESC1 *, IDXGIOutput *,
                                                 IDXGISwapChain1 **) override { return E_NOTIMPL; }
-    HRESULT WINAPI CreateSwapChainForComposition(IUnknown *, const DXGI_SWAP_CHAIN_DESC1 *, IDXGIOutput *,
-                                                 IDXGISwapChain1 **) override { return E_NOTIMPL; }
     HRESULT WINAPI GetSharedResourceAdapterLuid(HANDLE, LUID *) override { return E_NOTIMPL; }
     HRESULT WINAPI RegisterStereoStatusWindow(HWND, UINT, DWORD *) override { return E_NOTIMPL; }
     HRESULT WINAPI RegisterStereoStatusEvent(HANDLE, DWORD *) override { return E_NOTIMPL; }
@@ -206,4 +250,5 @@ EXPORT HRESULT WINAPI CreateDXGIFactory2(UINT flags, REFIID iid, void **out) {
 
 EXPORT HRESULT WINAPI CreateDXGIFactory1(REFIID iid, void **out) { return CreateDXGIFactory2(0, iid, out); }
 EXPORT HRESULT WINAPI CreateDXGIFactory(REFIID iid, void **out) { return CreateDXGIFactory2(0, iid, out); }
+EXPORT int StandinPresents() { return int(presents); }
 EXPORT void StandinServe(const char *hex) { serve(hex); }

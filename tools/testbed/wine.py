@@ -11,7 +11,7 @@ from tools.packages.cache import cache_folder
 from tools.testbed.processes import signal_when_parent_dies
 
 # NumPy needs Microsoft's C runtime. The rest would offer downloads, a debugger and menu entries.
-DLL_OVERRIDES = "ucrtbase=n,b;mscoree,mshtml,winedbg.exe,winemenubuilder.exe=d"
+DLL_OVERRIDES = "ucrtbase,d3d12core=n,b;mscoree,mshtml,winedbg.exe,winemenubuilder.exe=d"
 # Settings meant for the host's own Wine, Python or desktop.
 NOT_INHERITED = {
     *("WINEARCH", "WINEDLLPATH", "WINESERVERSOCKET", "LD_LIBRARY_PATH", "LD_PRELOAD", "TMPDIR"),

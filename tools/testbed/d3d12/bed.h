@@ -26,6 +26,7 @@ WINAPI HANDLE CreateThread(void *, size_t, WINAPI uint32_t (*main)(void *), void
 WINAPI int GetModuleHandleExA(uint32_t flags, const void *name_or_address, void **module);
 WINAPI uint32_t GetModuleFileNameA(void *module, char *path, uint32_t size);
 WINAPI void *LoadLibraryA(const char *name);
+WINAPI int FreeLibrary(void *module);
 WINAPI void *GetProcAddress(void *module, const char *name);
 
 /* vulkan.c */
@@ -48,7 +49,8 @@ HRESULT read_adapter(IUnknown *object, struct adapter *adapter);
 /* control.c */
 
 #define EACH_CALL(X) \
-    X(D3D12CreateDevice) X(CheckFeatureSupport) X(EnumerateMetaCommands) X(CreateCommandQueue) \
+    X(D3D12CreateDevice) X(D3D12GetInterface) X(CreateDeviceFactory) \
+    X(CheckFeatureSupport) X(EnumerateMetaCommands) X(CreateCommandQueue) \
     X(CreateCommandAllocator) X(CreateCommandList) X(CreateCommittedResource) X(CreatePlacedResource) X(CreateHeap) \
     X(CreateDescriptorHeap) X(CreateRootSignature) X(CreateComputePipelineState) X(CreateFence) X(CreateQueryHeap) \
     X(Signal) X(Wait) X(GetTimestampFrequency) X(SetEventOnCompletion) X(Map) X(Close) X(Reset) X(ResetAllocator)
@@ -85,6 +87,7 @@ struct object {
     _Atomic HRESULT removed_reason;
     bool blocks_adapter;
     struct info_queue *info_queue;
+    uint32_t sdk_version;
 };
 
 typedef ULONG(WINAPI *release_method)(IUnknown *);
@@ -124,6 +127,27 @@ extern ID3D12Device9Vtbl real_device;
 extern ID3D12CommandQueueVtbl real_queue;
 extern ID3D12FenceVtbl real_fence;
 
+/* d3d12.c, agility.c */
+
+/* What a device factory has been told. */
+struct configuration {
+    uint32_t sdk_version;
+    bool debug, may_share;
+};
+
+/* With no configuration this is D3D12CreateDevice. */
+HRESULT open_device(const struct configuration *wanted, IUnknown *adapter, D3D_FEATURE_LEVEL level, REFIID iid,
+                    void **out);
+
+/* tools.c */
+
+/* Adds a line to what tests read of the calls that have no effect here. */
+__attribute__((format(printf, 1, 2))) void journal(const char *format, ...);
+void journal_bytes(const char *head, const void *data, size_t size);
+/* NULL unless a test has attached a tool. */
+ID3D12SharingContract *sharing_contract(void);
+void patch_tuning(ID3D12Device9Vtbl *vtable);
+
 /* removal.c */
 
 void remove_device(struct object *device, HRESULT reason);
@@ -139,6 +163,8 @@ static inline bool refuses_work(void *child) { return removed_devices && device_
 extern _Atomic bool debug_layer_enabled;
 extern uint64_t devices_made;
 
+/* The debug layer's or DRED's settings, for the process or else for a factory. */
+HRESULT get_settings(struct configuration *factory, REFIID iid, void **out);
 struct info_queue *create_info_queue(IUnknown *device);
 void destroy_info_queue(struct info_queue *queue);
 /* Returns `error`, after telling the device's info queue why, if it has one. */

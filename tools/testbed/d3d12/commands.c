@@ -46,6 +46,15 @@ METHOD(HRESULT, resource, Map, ID3D12Resource, UINT subresource, const D3D12_RAN
     return is_removed(self) ? DXGI_ERROR_DEVICE_REMOVED : real_resource.Map(self, subresource, range, data);
 }
 
+METHOD(HRESULT, resource, SetName, ID3D12Resource, const WCHAR *name)
+{
+    const uint16_t *start = (const uint16_t *)name, *end = start;
+    while (end && *end)
+        end++;
+    journal_bytes("SetName", start, (end - start) * sizeof *end);
+    return real_resource.SetName(self, name);
+}
+
 void patch_command_list(ID3D12GraphicsCommandList *list)
 {
     BEGIN_PATCH(list, ID3D12GraphicsCommandListVtbl)
@@ -69,5 +78,6 @@ void patch_resource(ID3D12Resource *resource)
 {
     BEGIN_PATCH(resource, ID3D12ResourceVtbl)
     PATCH(resource, Map);
+    PATCH(resource, SetName);
     END_PATCH
 }

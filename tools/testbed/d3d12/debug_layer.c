@@ -1,4 +1,4 @@
-/* ID3D12Debug. The layer is not installed unless a test says so, and it validates nothing. */
+/* ID3D12Debug1 and DRED's settings. The layer is not installed unless a test says so, and it validates nothing. */
 #include "bed.h"
 
 _Atomic bool debug_layer_enabled;
@@ -6,13 +6,29 @@ _Atomic bool debug_layer_enabled;
 static _Atomic bool installed;
 static uint64_t spared; /* Devices made before the layer was installed belong to other tests. */
 
-static WINAPI HRESULT query_interface(ID3D12Debug *self, REFIID iid, void **out)
+/* Either interface: the vtables differ, and `own` says which it is. */
+struct settings {
+    const void *vtable;
+    const IID *own;
+    struct configuration *factory;
+    _Atomic ULONG references;
+};
+
+static WINAPI ULONG add_reference(struct settings *self) { return ++self->references; }
+
+static WINAPI ULONG release(struct settings *self)
 {
-    *out = SAME_GUID(iid, &IID_ID3D12Debug) || SAME_GUID(iid, &IID_IUnknown) ? self : NULL;
-    return *out ? S_OK : E_NOINTERFACE;
+    ULONG left = --self->references;
+    if (!left)
+        free(self);
+    return left;
 }
 
-static WINAPI ULONG never_freed(ID3D12Debug *self) { return 1; }
+static WINAPI HRESULT query_interface(struct settings *self, REFIID iid, void **out)
+{
+    *out = SAME_GUID(iid, self->own) || SAME_GUID(iid, &IID_IUnknown) ? self : NULL;
+    return *out ? (add_reference(self), S_OK) : E_NOINTERFACE;
+}
 
 /* A new reference to a device that was made without the layer, or NULL. */
 static struct object *next_victim(void)
@@ -28,8 +44,13 @@ static struct object *next_victim(void)
 }
 
 /* As on Windows, enabling the layer late removes the devices that there are. */
-static WINAPI void enable_debug_layer(ID3D12Debug *self)
+static WINAPI void enable_debug_layer(struct settings *self)
 {
+    journal("EnableDebugLayer");
+    if (self->factory) {
+        self->factory->debug = true;
+        return;
+    }
     debug_layer_enabled = true;
     for (struct object *device; (device = next_victim());) {
         remove_device(device, DEVICE_RESET);
@@ -37,17 +58,43 @@ static WINAPI void enable_debug_layer(ID3D12Debug *self)
     }
 }
 
-WINAPI HRESULT bed_D3D12GetDebugInterface(REFIID iid, void **out)
-{
-    static ID3D12DebugVtbl vtable = {query_interface, never_freed, never_freed, enable_debug_layer};
-    static ID3D12Debug debug = {&vtable};
-    void *unwanted;
+#define SETTER(name) \
+    static WINAPI void name(struct settings *self, int value) { journal(#name " %d", value); }
+SETTER(SetEnableGPUBasedValidation)
+SETTER(SetEnableSynchronizedCommandQueueValidation)
+SETTER(SetAutoBreadcrumbsEnablement)
+SETTER(SetPageFaultEnablement)
+SETTER(SetWatsonDumpEnablement)
 
+#define SLOT(name) .name = (void *)name
+#define UNKNOWN_SLOTS (void *)query_interface, (void *)add_reference, (void *)release
+
+HRESULT get_settings(struct configuration *factory, REFIID iid, void **out)
+{
+    static const ID3D12Debug1Vtbl debug = {UNKNOWN_SLOTS, .EnableDebugLayer = (void *)enable_debug_layer,
+                                           SLOT(SetEnableGPUBasedValidation),
+                                           SLOT(SetEnableSynchronizedCommandQueueValidation)};
+    static const ID3D12DeviceRemovedExtendedDataSettingsVtbl dred = {
+        UNKNOWN_SLOTS, SLOT(SetAutoBreadcrumbsEnablement), SLOT(SetPageFaultEnablement), SLOT(SetWatsonDumpEnablement)};
+    struct settings made = {&debug, &IID_ID3D12Debug1, factory, 1};
+
+    if (out)
+        *out = NULL;
+    if (SAME_GUID(iid, &IID_ID3D12DeviceRemovedExtendedDataSettings))
+        made.vtable = &dred, made.own = &IID_ID3D12DeviceRemovedExtendedDataSettings;
+    else if (!installed)
+        return SDK_COMPONENT_MISSING;
+    else if (SAME_GUID(iid, &IID_ID3D12Debug))
+        made.own = &IID_ID3D12Debug;
+    else if (!SAME_GUID(iid, &IID_ID3D12Debug1))
+        return E_NOINTERFACE;
     if (!out)
-        out = &unwanted;
-    *out = NULL;
-    return installed ? query_interface(&debug, iid, out) : SDK_COMPONENT_MISSING;
+        return S_FALSE;
+    *out = memcpy(malloc(sizeof made), &made, sizeof made);
+    return S_OK;
 }
+
+WINAPI HRESULT bed_D3D12GetDebugInterface(REFIID iid, void **out) { return get_settings(NULL, iid, out); }
 
 WINAPI void BedInstallDebugLayer(BOOL install)
 {

@@ -210,5 +210,6 @@ void patch_device(ID3D12Device9 *device)
     PATCH(device, GetDeviceRemovedReason);
     PATCH(device, RemoveDevice);
     PATCH(device, GetAdapterLuid);
+    patch_tuning(vtable);
     END_PATCH
 }

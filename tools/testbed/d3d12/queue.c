@@ -2,6 +2,7 @@
 #include "bed.h"
 
 #define QUEUE_METHOD(result, name, ...) METHOD(result, queue, name, ID3D12CommandQueue, ##__VA_ARGS__)
+#define PIX3_BLOB 2
 
 ID3D12CommandQueueVtbl real_queue;
 
@@ -43,12 +44,35 @@ QUEUE_METHOD(HRESULT, GetClockCalibration, UINT64 *gpu, UINT64 *cpu)
     return device_of(self)->adapter.npu_level ? E_FAIL : real_queue.GetClockCalibration(self, gpu, cpu);
 }
 
+QUEUE_METHOD(void, BeginEvent, UINT format, const void *data, UINT size)
+{
+    journal_bytes(format == PIX3_BLOB ? "BeginEvent" : "BeginLegacyEvent", data, size);
+}
+
+QUEUE_METHOD(void, SetMarker, UINT format, const void *data, UINT size)
+{
+    journal_bytes(format == PIX3_BLOB ? "SetMarker" : "SetLegacyMarker", data, size);
+}
+
+QUEUE_METHOD(void, EndEvent) { journal("EndEvent"); }
+
+QUEUE_METHOD(HRESULT, QueryInterface, REFIID iid, void **out)
+{
+    if (SAME_GUID(iid, &IID_ID3D12SharingContract) && (*out = sharing_contract()))
+        return S_OK;
+    return real_queue.QueryInterface(self, iid, out);
+}
+
 QUEUE_METHOD(ULONG, Release) { return release_tracked(self, (release_method)real_queue.Release); }
 
 void patch_queue(ID3D12CommandQueue *queue)
 {
     BEGIN_PATCH(queue, ID3D12CommandQueueVtbl)
+    PATCH(queue, QueryInterface);
     PATCH(queue, Release);
+    PATCH(queue, BeginEvent);
+    PATCH(queue, EndEvent);
+    PATCH(queue, SetMarker);
     PATCH(queue, ExecuteCommandLists);
     PATCH(queue, Signal);
     PATCH(queue, Wait);

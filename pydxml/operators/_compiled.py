@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 from pydxml.operators._arguments import freeze, substitute
 from pydxml.operators._graph import compile_graph, needed_nodes, ownable
@@ -13,16 +13,11 @@ from pydxml.raw import ArgumentTypeError
 from pydxml.runtime._cache import Cache
 from pydxml.runtime._device import Device
 from pydxml.runtime._layout import Layout
+from pydxml.runtime._pool import Storage
 from pydxml.runtime._registry import OPERATORS
 from pydxml.runtime._tensor import Tensor
 
 CACHED_GRAPHS = 32
-
-
-class _Result(NamedTuple):
-    layout: Layout
-    nbytes: int
-    position: int | None  # among the graph's outputs; an empty tensor has none
 
 
 class Graph:
@@ -32,14 +27,14 @@ class Graph:
         trace = Trace(device)
         args, kwargs = substitute((args, kwargs), trace.argument)
         outputs: list[int] = []
-        self._results: list[_Result] = []
+        self._results: list[tuple[Layout, int]] = []  # with the bytes that each needs
 
         def output(tensor: Tensor) -> Tensor:
             tensor = trace.fresh(tensor, trace.arguments)
             if trace.value_of(tensor) in outputs:
                 tensor = tensor.copy()  # results share no memory, and an edge leaves the graph only once
             value = trace.value_of(tensor)
-            self._results.append(_Result(tensor._layout, trace.sizes[value], len(outputs) if tensor.size else None))
+            self._results.append((tensor._layout, trace.sizes[value]))
             outputs.extend([value] if tensor.size else [])
             return tensor
 
@@ -58,19 +53,22 @@ class Graph:
         owned = ownable(nodes, weights)
         self._kernel = compile_graph(device, nodes, [*self._arguments, *weights], outputs, owned) if nodes else None
         # The others are copied too, so that no weight follows later changes.
-        self._weights = [None if value in owned else device._transfers.duplicate(weights[value]) for value in weights]
+        self._weights: list[Storage | None] = [
+            None if value in owned else device._transfers.duplicate(weights[value]) for value in weights
+        ]
 
     def run(self, device: Device, tensors: list[Tensor]) -> Any:
-        storages = [device._pool.allocate(result.nbytes) for result in self._results]
+        results, outputs = [], []
+        for layout, nbytes in self._results:
+            storage = device._pool.allocate(nbytes)
+            results.append(Tensor._make(device, storage, layout, 0))
+            if 0 not in layout.shape:  # an empty tensor is no output of the graph
+                outputs.append(storage)
         if self._kernel:
-            inputs = [tensors[value]._readable() for value in self._arguments]
-            outputs = [
-                each for each, result in zip(storages, self._results, strict=True) if result.position is not None
-            ]
-            self._kernel.dispatch([*inputs, *self._weights], outputs)
-        made = (
-            Tensor._make(device, each, result.layout, 0) for each, result in zip(storages, self._results, strict=True)
-        )
+            self._kernel.dispatch([tensors[value]._readable() for value in self._arguments] + self._weights, outputs)
+        if type(self._returned) is Tensor:
+            return results[0]
+        made = iter(results)
         return substitute(self._returned, lambda _: next(made))
 
 

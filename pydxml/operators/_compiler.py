@@ -80,5 +80,6 @@ def kernel_for(device: Device, description: Description) -> Kernel:
         return kernel
     with create_operator(device, description) as operator, compiling(device, description):
         compiled = device._queue.dml.CompileOperator(operator, execution_flags(device), directml.IDMLCompiledOperator)
+    compiled.SetName(description.operator)  # for PIX and the debug layer
     kernel = Kernel(device._recorder, compiled, description.sizes("input"), description.sizes("output"))
     return device._kernels.put(key, kernel)

@@ -6,6 +6,8 @@ import ctypes
 import os
 import select
 import sys
+import time
+from collections.abc import Callable
 
 from pydxml.raw import d3d12
 
@@ -13,6 +15,8 @@ from pydxml.raw import d3d12
 REMOVED = 2**64 - 1
 # Python handles signals only between waits.
 _WAIT_MILLISECONDS = 50
+# Small work is done sooner than a sleeping thread wakes, so a wait begins by polling.
+_POLL_SECONDS = 300e-6
 
 if sys.platform == "win32":
     _kernel32 = ctypes.WinDLL("kernel32")
@@ -44,14 +48,17 @@ class Fence:
 
     def __init__(self, device: d3d12.ID3D12Device) -> None:
         self.native = device.CreateFence(0, d3d12.D3D12_FENCE_FLAG_NONE, d3d12.ID3D12Fence)
+        self.read: Callable[[], int] = self.native.abi.GetCompletedValue
         self._event = _create_event()
 
     def wait(self, value: int) -> int:
         """Block until the fence has reached `value`, and return what it reads."""
-        reached = self.native.GetCompletedValue()
+        deadline = time.perf_counter() + _POLL_SECONDS
+        while (reached := self.read()) < value and time.perf_counter() < deadline:
+            pass
         if reached < value:
             self.native.SetEventOnCompletion(value, self._event)
-            while (reached := self.native.GetCompletedValue()) < value:
+            while (reached := self.read()) < value:
                 _wait_for_event(self._event)
         return reached
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import operator
 from collections.abc import Iterable, Sequence
@@ -32,7 +33,7 @@ class Layout(NamedTuple):
         """Elements from the first to the last one addressed, gaps included."""
         if 0 in self.shape:
             return 0
-        return 1 + sum((size - 1) * stride for size, stride in zip(self.shape, self.strides, strict=True))
+        return 1 + int(sum(map(operator.mul, self.shape, self.strides))) - sum(self.strides)
 
     @property
     def nbytes(self) -> int:
@@ -41,8 +42,10 @@ class Layout(NamedTuple):
     @property
     def is_dense(self) -> bool:
         """Whether the elements lie in C order with no gaps."""
-        steps = zip(self.shape, self.strides, dense_strides(self.shape), strict=True)
-        return 0 in self.shape or all(size == 1 or stride == dense for size, stride, dense in steps)
+        wanted = dense_strides(self.shape)
+        if self.strides == wanted or 0 in self.shape:
+            return True
+        return all(size == 1 or a == b for size, a, b in zip(self.shape, self.strides, wanted, strict=True))
 
     @property
     def may_overlap(self) -> bool:
@@ -68,7 +71,7 @@ def integer(value: Any, name: str) -> int:
 def integers(value: Any, name: str) -> Shape:
     """One integer or several, as a tuple."""
     try:
-        several = isinstance(value, Iterable) and getattr(value, "ndim", 1) != 0
+        several = type(value) is tuple or (isinstance(value, Iterable) and getattr(value, "ndim", 1) != 0)
         return tuple(map(operator.index, value if several else [value]))
     except TypeError:
         raise ArgumentTypeError(f"{name} must be integers, not {value!r}") from None
@@ -76,7 +79,7 @@ def integers(value: Any, name: str) -> Shape:
 
 def as_shape(value: Any, name: str = "shape") -> Shape:
     shape = integers(value, name)
-    if any(size < 0 for size in shape):
+    if shape and min(shape) < 0:
         raise ArgumentError(f"{name} is {shape}, but no size may be negative")
     if math.prod(shape) > MAX_ELEMENTS:
         raise ArgumentError(f"{name} {shape} has {math.prod(shape)} elements; DirectML's limit is {MAX_ELEMENTS}")
@@ -103,7 +106,7 @@ def as_axes(value: Any, rank: int, name: str = "axes") -> Shape:
 
 
 def dense_strides(shape: Sequence[int]) -> Shape:
-    return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+    return (*itertools.accumulate(shape[:0:-1], operator.mul, initial=1),)[::-1] if shape else ()
 
 
 def dense(dtype: DType, shape: Iterable[int]) -> Layout:

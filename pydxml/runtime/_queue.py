@@ -9,7 +9,6 @@ import threading
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
 from functools import partial
 from typing import Any, Protocol, TypeAlias
 
@@ -33,6 +32,20 @@ _Step: TypeAlias = tuple[Callable[[], Any], str | None]
 
 class Closable(Protocol):
     def close(self) -> None: ...
+
+
+class _RemovalReport:
+    """A call that fails on a removed device does not say why it was removed, so this asks."""
+
+    def __init__(self, queue: Queue) -> None:
+        self._queue = queue
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, HResultError):
+            self._queue.check_removal()
 
 
 class Queue:
@@ -197,15 +210,9 @@ class Queue:
             if reason := read_reason():
                 self._abandon(reason, "GetDeviceRemovedReason")
 
-    @contextmanager
-    def reporting_removal(self) -> Iterator[None]:
-        """A call that fails on a removed device does not say why it was removed, so ask."""
+    def reporting_removal(self) -> _RemovalReport:
         self.check_open()
-        try:
-            yield
-        except HResultError:
-            self.check_removal()
-            raise
+        return _RemovalReport(self)
 
     def close(self) -> None:
         with self.lock:
@@ -216,7 +223,7 @@ class Queue:
             self._release(ClosedError(f"the device on {self.name} is closed"))
 
     def _open(self, descriptors: int) -> Batch:
-        self._reclaim(self._fence.native.GetCompletedValue())
+        self._reclaim(self._fence.read())
         if len(self._flying) >= BATCHES_IN_FLIGHT:
             self.wait(self._flying[0].fence_value)
         batch = self._idle.pop() if self._idle else None

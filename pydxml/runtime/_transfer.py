@@ -14,6 +14,8 @@ from pydxml.runtime._pool import Pool, Storage
 from pydxml.runtime._queue import Queue
 from pydxml.runtime._types import Array
 
+_NOTHING_WRITTEN = d3d12.D3D12_RANGE(0, 0)
+
 
 class Transfers:
     def __init__(self, queue: Queue, pool: Pool) -> None:
@@ -78,14 +80,15 @@ class Transfers:
         # Mapping anew is what refreshes the CPU's cache where that is not coherent.
         address = readback.resource.Map(0, d3d12.D3D12_RANGE(0, chunk.nbytes))
         ctypes.memmove(chunk.ctypes.data, address, chunk.nbytes)
-        readback.resource.Unmap(0, d3d12.D3D12_RANGE(0, 0))
+        readback.resource.Unmap(0, _NOTHING_WRITTEN)
 
 
 def _chunks(array: Array) -> Iterable[Array]:
     count = STAGING_BYTES // array.itemsize
     if array.flags.c_contiguous and array.dtype.isnative:
         flat = array.reshape(-1)
-        yield from (flat[start : start + count] for start in range(0, flat.size, count))
+        for start in range(0, flat.size, count):
+            yield flat[start : start + count]
     else:
         native = array.dtype.newbyteorder("=")
         for start in range(0, array.size, count):

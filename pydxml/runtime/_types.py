@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import enum
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 import numpy.typing as npt
@@ -46,23 +46,26 @@ DML_TYPES: dict[DType, int] = {
     int4: directml.DML_TENSOR_DATA_TYPE_INT4,
     uint4: directml.DML_TENSOR_DATA_TYPE_UINT4,
 }
+_CANONICAL = {dtype: dtype for dtype in DML_TYPES}
 _BY_NAME = {str(dtype): dtype for dtype in DML_TYPES}
 
 
 def as_dtype(value: DTypeLike) -> DType:
     """The element type that `value` names, in the machine's byte order."""
-    if isinstance(value, PackedType):
-        return value
+    if isinstance(value, (np.dtype, PackedType)) and value in DML_TYPES:
+        return _CANONICAL[value]
     if isinstance(value, str) and value in _BY_NAME:
         return _BY_NAME[value]
     try:
-        return _BY_NAME[np.dtype(value).name]
+        return _BY_NAME[np.dtype(cast(Any, value)).name]
     except (KeyError, TypeError, ValueError, SyntaxError):
         raise ArgumentTypeError(f"DirectML has no type {value!s}; it has {', '.join(_BY_NAME)}") from None
 
 
 def as_array(data: Any, dtype: np.dtype[Any] | None = None) -> Array:
     """`np.asarray`, with its complaints turned into ours."""
+    if type(data) is np.ndarray and dtype is None:
+        return data
     if isinstance(data, np.ndarray) and np.any(getattr(data, "mask", False)):
         raise ArgumentTypeError("a tensor cannot hold a masked array's mask; use its filled() values")
     try:

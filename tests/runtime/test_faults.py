@@ -2,6 +2,8 @@
 
 import _thread
 import gc
+import itertools
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -154,3 +156,35 @@ def test_eight_threads_share_a_device(device):
 
     with ThreadPoolExecutor(8) as pool:
         assert list(pool.map(count, range(8))) == [200 * step for step in range(8)]
+
+
+def test_ctrl_c_at_any_call_of_the_runtime_loses_nothing():
+    def work(x):
+        return (x + device.tensor(np.ones(4, "f4"))).numpy().tolist()
+
+    def interrupt_at(wanted):
+        calls = itertools.count()
+
+        def trace(frame, event, argument):
+            watched = "runtime" in frame.f_code.co_filename and frame.f_code.co_name not in finalizers
+            if watched and next(calls) == wanted:
+                raise KeyboardInterrupt
+
+        return trace
+
+    finalizers = {"__del__", "give_back"}  # they would swallow it
+    with dx.Device() as device:
+        x = device.tensor(np.zeros(4, "f4"))
+        work(x)
+        for step in itertools.count():
+            x += 1  # recorded, and not yet submitted
+            sys.settrace(interrupt_at(step))
+            try:
+                work(x)
+                break
+            except KeyboardInterrupt:
+                pass
+            finally:
+                sys.settrace(None)
+            assert work(x) == [step + 2] * 4
+        assert step > 30

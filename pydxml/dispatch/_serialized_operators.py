@@ -106,6 +106,8 @@ def _attribute(field: Field, table: Table) -> Any:
     if not table.has(2) and (field.optional or field.count):
         return () if field.count else None
     tag, code = _ARRAYS[field.type] if field.count else _SINGLE.get(field.type, _SINGLE["UINT"])
+    if field.type == "BOOL" and table.scalar(1, "B") == _SINGLE["UINT"][0]:  # ONNX Runtime stores it so
+        return bool(table.record(2, "I")[0])
     if not table.has(2) or table.scalar(1, "B") != tag:
         raise ArgumentError(f"its attribute for {field.name} holds no {field.type}")
     if field.type == "DML_OPERATOR_DESC":

@@ -16,8 +16,9 @@ NETWORK = """<ir_version: 8, opset_import: ["": 17]>
 network (float[1, 2, 4, 4] x) => (float[1, 6, 2, 2] y) {
     convolved = Conv <strides = [2, 2], pads = [1, 1, 0, 0]> (x, weights)
     leaked = LeakyRelu <alpha = 0.25> (convolved)
-    waved = Sin (leaked)
-    y = Concat <axis = 1> (leaked, waved)
+    axis = Constant <value = int64 {2}> ()
+    summed = CumSum <exclusive = 1> (leaked, axis)
+    y = Concat <axis = 1> (leaked, summed)
 }"""
 WEIGHTS = np.arange(54, dtype="f4").reshape(3, 2, 3, 3)
 DUMP = """
@@ -55,14 +56,15 @@ def running(**bindings):
 
 def test_nodes_attributes_and_constants(folder):
     graph = read(folder, running()).dispatchables["g"]
-    convolution, sine, join = graph.nodes
+    convolution, summation, join = graph.nodes
     values = convolution.description.values
     assert (values["Strides"], values["StartPadding"], values["Mode"]) == ((2, 2), (1, 1), "cross_correlation")
     assert str(values["FusedActivation"]) == "ACTIVATION_LEAKY_RELU(Alpha=0.25)"
     assert convolution.inputs[::2] == (graph.inputs["x"], None)
     assert graph.constants == {convolution.inputs[1]: WEIGHTS.tobytes()}
-    assert (sine.description.operator, sine.inputs) == ("ELEMENT_WISE_SIN", convolution.outputs)
-    assert (join.inputs, join.outputs) == (convolution.outputs + sine.outputs, (graph.outputs["y"],))
+    assert (summation.description.operator, summation.inputs) == ("CUMULATIVE_SUMMATION", convolution.outputs)
+    assert summation.description.values["HasExclusiveSum"] is True
+    assert (join.inputs, join.outputs) == (convolution.outputs + summation.outputs, (graph.outputs["y"],))
 
 
 @pytest.mark.parametrize(

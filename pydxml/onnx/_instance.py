@@ -153,9 +153,6 @@ class Instance:
         self, stack: ExitStack, feeds: dict[str, Feed], names: Sequence[str], as_tensors: bool
     ) -> dict[str, Any]:
         runtime, api = self._runtime, self._runtime.api
-        if self._graph_capture:
-            # In this mode ONNX Runtime frees this run's command allocator at the next change of shape, done or not.
-            stack.callback(self.device._queue.synchronize)
         values = {name: self._value(stack, name, feed) for name, feed in feeds.items()}
         self.device._queue.flush()
         if as_tensors:
@@ -178,10 +175,10 @@ class Instance:
         shapes = {name: feed.shape for name, feed in sorted(feeds.items()) if not isinstance(feed, list) and feed.size}
         key = *shapes.items(), *names
         ends = [self.feedable[name] for name in shapes], [self.fetchable[name] for name in names]
-        if key not in self._captures:
-            # The provider compiles anew for other shapes, and a run that is still in flight then loses its results.
-            self.device._queue.synchronize()
         usable = len(shapes) == len(feeds) and all(fits_a_tensor(info) for end in ends for info in end)
+        if not (usable and key in self._captures):
+            # In this mode a change of shape frees the last run's command allocator, whether that run is done or not.
+            self.device._queue.synchronize()
         if usable and key not in self._captures and len(self._captures) < CAPTURED_GRAPHS:
             inputs = {
                 info.name: self.device.empty(shapes[info.name], info.dtype)

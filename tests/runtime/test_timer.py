@@ -9,6 +9,7 @@ import pytest
 import pydxml as dx
 from pydxml import ops
 from pydxml.raw import d3d12
+from tests.onnx.models import AFFINE
 from tests.runtime.support import works
 from tests.standins import d3d12 as bed
 from tests.standins import machines, modelled
@@ -52,6 +53,18 @@ def test_a_block_may_span_batches_and_hold_another(device):
     assert x.item() == 201
     assert outer.cpu > inner.cpu > 0
     assert outer.gpu is None or outer.gpu > inner.gpu > 0
+
+
+def test_a_block_may_run_a_shader_and_a_session(device):
+    shader = dx.Shader(
+        "RWStructuredBuffer<float> x; [numthreads(3, 1, 1)] void main(uint i : SV_GroupIndex) { x[i] = 2; }"
+    )
+    x = device.empty((1, 3))
+    with dx.Session(AFFINE, device) as session, device.timer() as timer:
+        shader.dispatch(1, {"x": x})
+        total = session.run({"x": x})["total"]
+    assert total.item() == 12
+    assert timer.gpu is None or 0 < timer.gpu < timer.cpu * 1.1
 
 
 @bed.bed_only

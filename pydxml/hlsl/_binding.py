@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 
 class Constant(NamedTuple):
-    """A member of a cbuffer. `dtype` is None for an array, a matrix or a struct."""
+    """A member of a cbuffer. `dtype` is None for an array, a matrix, a struct or bit-fields."""
 
     name: str
     offset: int

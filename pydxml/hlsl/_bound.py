@@ -21,6 +21,7 @@ from pydxml.runtime._pool import Storage
 from pydxml.runtime._tensor import Tensor
 from pydxml.runtime._types import bits
 
+_CALL = operator.methodcaller("__call__")
 _MAX_GROUPS = d3d12.D3D12_CS_DISPATCH_MAX_THREAD_GROUPS_PER_DIMENSION
 _UAV = d3d12.D3D12_RESOURCE_STATE_UNORDERED_ACCESS
 _READ_STATES = {
@@ -93,7 +94,7 @@ class BoundShader:
             commands.SetComputeRootDescriptorTable(0, d3d12.D3D12_GPU_DESCRIPTOR_HANDLE(gpu))
         queue.order(list(self._reads), self._writes)
         # No bytecode runs between these, so Ctrl-C cannot leave a buffer outside the state the queue expects.
-        list(map(operator.call, [*self._enter, partial(commands.Dispatch, *groups), *self._leave]))
+        list(map(_CALL, [*self._enter, partial(commands.Dispatch, *groups), *self._leave]))
 
     def _place(self, binding: Binding, value: Any, where: str) -> Callable[[d3d12.D3D12_CPU_DESCRIPTOR_HANDLE], Any]:
         if not isinstance(value, Tensor | BufferView):

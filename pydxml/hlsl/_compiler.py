@@ -78,9 +78,9 @@ def _buffer(data: bytes, encoding: int) -> dxc.DxcBuffer:
 
 
 def _output(result: dxc.IDxcResult, kind: int) -> tuple[bytes | None, str | None]:
-    if not result.HasOutput(kind):
+    blob, name = result.GetOutput(kind, dxc.IDxcBlob) if result.HasOutput(kind) else (None, None)
+    if blob is None:
         return None, None
-    blob, name = result.GetOutput(kind, dxc.IDxcBlob)
     return ctypes.string_at(blob.GetBufferPointer(), blob.GetBufferSize()), name.GetStringPointer() if name else None
 
 

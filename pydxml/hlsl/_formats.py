@@ -22,6 +22,8 @@ _SUFFIXES = {"f": "FLOAT", "u": "UINT", "i": "SINT"}
 
 def format_for(binding: Binding, dtype: DType, where: str) -> int:
     """The format that shows a tensor's numbers to the shader as they are."""
+    if binding.dtype is None:  # a tbuffer, which is read as the bits of whole registers
+        return d3d12.DXGI_FORMAT_R32G32B32A32_UINT
     kind = np.dtype(binding.dtype).kind
     if not isinstance(dtype, np.dtype) or dtype.kind != kind:
         raise ArgumentTypeError(
@@ -41,7 +43,7 @@ def element_size(device: Device, binding: Binding, format: int, where: str) -> i
     if format not in _NAMES:
         raise ArgumentError(f"{where} is given the format {format}, which is no DXGI_FORMAT of a typed buffer")
     name = _NAMES[format]
-    if name.endswith("INT") == (np.dtype(binding.dtype).kind == "f"):
+    if binding.dtype and name.endswith("INT") == (np.dtype(binding.dtype).kind == "f"):
         raise ArgumentTypeError(f"{where} holds {binding.dtype}, which cannot be read from the format {name}")
     writable = binding.kind == "uav"
     needed = d3d12.D3D12_FORMAT_SUPPORT1_BUFFER

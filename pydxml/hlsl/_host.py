@@ -29,16 +29,17 @@ def host_array(binding: Binding, value: Any, where: str) -> Array:
 
 def _packed(binding: Binding, values: Mapping[str, Any], where: str) -> Array:
     names = [constant.name for constant in binding.constants]
+    for name, _, dtype, _ in binding.constants:
+        if dtype is None:
+            raise ArgumentTypeError(f"{name!r} of {where} is no scalar or vector: give the whole cbuffer as bytes")
     if set(values) != set(names):
         raise ArgumentError(f"{where} has the members {names}, but is given {list(values)}")
     data = np.zeros(binding.size, "u1")
     for name, offset, dtype, components in binding.constants:
         member, value = f"{name!r} of {where}", values[name]
-        if dtype is None:
-            raise ArgumentTypeError(f"{member} is an array, a matrix or a struct: give the whole cbuffer as bytes")
         try:
             given = np.asarray(value).ravel()
-            if given.dtype.kind not in ("biuf" if dtype.startswith("float") else "biu") or given.size != components:
+            if given.dtype.kind not in ("biuf" if np.dtype(dtype).kind == "f" else "biu") or given.size != components:
                 raise ValueError
             numbers = np.array(given.tolist(), dtype)  # as Python's numbers, which raise where they do not fit
         except (ValueError, OverflowError):

@@ -54,7 +54,7 @@ class Pipeline:
             queue.check_removal()
             if isinstance(error, OutOfMemoryError):
                 raise
-            cause = "it needs what the device lacks, or its bytecode is damaged"
+            cause = _model_gap(queue, reflection) or "it needs what the device lacks, or its bytecode is damaged"
             raise queue.explained(UnsupportedError(f"{queue.name} cannot run {name}: {cause} ({error})")) from error
         queue.children.add(self)
 
@@ -63,14 +63,18 @@ class Pipeline:
         self.root.close()
 
 
-def _check_features(queue: Queue, reflection: Reflection, name: str) -> None:
+def _model_gap(queue: Queue, reflection: Reflection) -> str | None:
+    """Asked only to explain a refusal: Direct3D checks the model itself, and a driver may run more than it reports."""
     major, minor = reflection.model
     wanted = major << 4 | minor
     model = ask(queue, d3d12.D3D12_FEATURE_SHADER_MODEL, d3d12.D3D12_FEATURE_DATA_SHADER_MODEL(wanted))
-    if model is not None and model.HighestShaderModel < wanted:
-        highest = model.HighestShaderModel
-        has = f"goes up to {highest >> 4}.{highest & 15}" if highest else "runs no shaders"
-        raise UnsupportedError(f"{name} is for shader model {major}.{minor}, but {queue.name} {has}")
+    if model is None or (highest := model.HighestShaderModel) >= wanted:
+        return None
+    has = f"reports {highest >> 4}.{highest & 15}" if highest else "runs no shaders"
+    return f"it is for shader model {major}.{minor}, and the device {has}"
+
+
+def _check_features(queue: Queue, reflection: Reflection, name: str) -> None:
     for flag, (words, number, field) in _FEATURES.items():
         if reflection.requires & flag:
             question = getattr(d3d12, f"D3D12_FEATURE_DATA_D3D12_OPTIONS{number}")()

@@ -82,6 +82,15 @@ def _tags(pairs: list[Any] | None) -> dict[Any, Any]:
     return dict(zip(pairs[::2], pairs[1::2], strict=True)) if pairs else {}
 
 
+def _at_minimum_precision(constants: tuple[Constant, ...], size: int) -> tuple[Constant, ...]:
+    """Types such as min16float are stored in 32 bits. If they would not fit, they are true 16-bit ones, left unused."""
+    for each in constants:
+        end = min([other.offset for other in constants if other.offset > each.offset], default=size)
+        if each.dtype and "16" in each.dtype and each.offset + 4 * each.components > end:
+            return constants
+    return tuple(each._replace(dtype=each.dtype and each.dtype.replace("16", "32")) for each in constants)
+
+
 class _Resources:
     def __init__(self, module: Module, shader: str, native_16_bit: bool) -> None:
         self._types, self._shader, self._native_16_bit = module.types, shader, native_16_bit
@@ -95,7 +104,7 @@ class _Resources:
         if shape == _RAW:
             return Binding(name, kind, "raw", register, space, count)
         if shape == _TBUFFER:
-            return Binding(name, kind, "typed", register, space, count, dtype="uint32", components=4)
+            return Binding(name, kind, "typed", register, space, count, components=4)
         if shape not in (_TYPED, _STRUCTURED):
             what = "a texture or an acceleration structure"
             raise UnsupportedError(f"{self._shader}: {name!r} is {what}, but only buffers can be bound")
@@ -110,6 +119,8 @@ class _Resources:
     def cbuffer(self, node: list[Any]) -> Binding:
         name, register, space, count = self._place("b", node)
         constants = tuple(self._constants(self._class(node)))
+        if not self._native_16_bit:
+            constants = _at_minimum_precision(constants, node[6])
         return Binding(name, "cbv", "constant", register, space, count, size=node[6], constants=constants)
 
     def _place(self, letter: str, node: list[Any]) -> tuple[str, int, int, int]:
@@ -141,21 +152,16 @@ class _Resources:
             return None
         return f"{numbers[0][0].kind}{numbers[0][0].size}"
 
-    def _constants(self, index: int) -> Iterator[Constant]:
+    def _constants(self, index: int, start: int = 0) -> Iterator[Constant]:
         parts = self._types[index].parts
-        if len(parts) == 1 and parts[0] in self._annotations and self._is_wrapper(index):
-            yield from self._constants(parts[0])
-            return
         for part, field in zip(parts, self._annotations.get(index, ()), strict=False):
             tags, found = _tags(field), self._types[part]
-            dtype = _DTYPES.get(tags.get(_FIELD_TYPE, 0)) if found.kind in ("float", "int", "vector") else None
-            if dtype and not self._native_16_bit:
-                dtype = dtype.replace("16", "32")  # minimum precision types are stored in full
-            if _FIELD_NAME in tags:
-                yield Constant(
-                    tags[_FIELD_NAME], tags[_FIELD_OFFSET], dtype, found.size if found.kind == "vector" else 1
-                )
-
-    def _is_wrapper(self, index: int) -> bool:
-        """ConstantBuffer<T> is a cbuffer whose only member is a T."""
-        return all(_FIELD_TYPE not in _tags(field) for field in self._annotations.get(index, ()))
+            offset = start + tags.get(_FIELD_OFFSET, 0)
+            if len(parts) == 1 and found.kind == "struct" and _FIELD_TYPE not in tags:
+                # ConstantBuffer<T> is a cbuffer whose only member is a T.
+                yield from self._constants(part, offset)
+                return
+            is_plain = found.kind in ("float", "int", "vector") and _FIELD_NAME in tags
+            dtype = _DTYPES.get(tags.get(_FIELD_TYPE, 0)) if is_plain else None
+            components = found.size if found.kind == "vector" else 1
+            yield Constant(tags.get(_FIELD_NAME, "(bit-fields)"), offset, dtype, components)

@@ -100,9 +100,8 @@ def check_dtype(binding: Binding, dtype: DType, where: str) -> None:
         # NumPy's default types, so nearly always a mistake.
         if not any(constant.dtype in ("float64", "int64", "uint64") for constant in binding.constants):
             raise ArgumentTypeError(f"{where} is given {dtype}; give it 32-bit numbers, a dict or bytes")
-    elif binding.form == "structured" and binding.dtype and dtype != np.uint8:
-        if str(dtype).removeprefix("u") != binding.dtype:
-            raise ArgumentTypeError(f"{where} holds {binding.dtype}, not {dtype}; a BufferView reinterprets the bytes")
+    elif binding.form == "structured" and dtype != np.uint8 and binding.dtype not in (None, str(dtype).lstrip("u")):
+        raise ArgumentTypeError(f"{where} holds {binding.dtype}, not {dtype}; a BufferView reinterprets the bytes")
 
 
 def extent(device: Device, binding: Binding, view: BufferView, where: str) -> Extent:

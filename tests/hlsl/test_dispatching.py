@@ -1,5 +1,6 @@
 """Shaders on tensors, between operators."""
 
+import ctypes
 import gc
 
 import numpy as np
@@ -7,7 +8,7 @@ import pytest
 
 import pydxml as dx
 from pydxml import ops
-from pydxml.raw import d3d12
+from pydxml.raw import E_INVALIDARG, d3d12
 from tests.hlsl.shaders import doubler, shader
 from tests.standins import d3d12 as bed
 from tests.standins import machines, modelled
@@ -81,6 +82,53 @@ def test_cbuffers_take_dicts_arrays_bytes_and_tensors(device):
     ]:
         with pytest.raises(dx.Error, match=words):
             made.bind({"C": value, "y": y})
+
+
+def test_a_dict_follows_the_layout_or_is_refused(device):
+    y = device.empty(1)
+    placed = shader("struct S { float a; }; cbuffer C { S s : packoffset(c1); }; RWBuffer<float> y;", "y[0] = s.a;")
+    placed.dispatch(1, {"C": {"a": 7}, "y": y})
+    assert y.item() == 7
+    for member, use in [("uint a : 4; uint b : 4;", "a"), ("float2x2 a;", "a[1][1]"), ("float a[2];", "a[1]")]:
+        made = shader(f"struct S {{ {member} uint n; }}; ConstantBuffer<S> C; RWBuffer<float> y;", f"y[0] = C.{use};")
+        with pytest.raises(dx.ArgumentTypeError, match="as bytes"):
+            made.bind({"C": {"n": 1}, "y": y})
+
+
+def test_16_bit_types(device):
+    declarations = "StructuredBuffer<half> x; RWStructuredBuffer<half> y; half j, k;"
+    made = shader(declarations, "y[i] = j * x[i] + k;", "-T", "cs_6_2", "-enable-16bit-types")
+    y = device.tensor(np.zeros(5, "f2"))
+    buffers = {"x": np.float16([1, 2, 3]), "$Globals": {"j": 2, "k": 0.5}, "y": y[1:4]}
+    assert made.bindings["$Globals"].constants == (("j", 0, "float16", 1), ("k", 2, "float16", 1))
+    assert (made.bindings["y"].dtype, made.bindings["y"].stride) == ("float16", 2)
+    options = d3d12.D3D12_FEATURE_DATA_D3D12_OPTIONS4()
+    device.d3d12_device.CheckFeatureSupport(d3d12.D3D12_FEATURE_D3D12_OPTIONS4, options, ctypes.sizeof(options))
+    if options.Native16BitShaderOpsSupported:
+        made.dispatch(3, buffers)
+        assert y.numpy().tolist() == [0, 2.5, 4.5, 6.5, 0]
+    else:
+        with pytest.raises(dx.UnsupportedError, match="needs 16-bit types"):
+            made.bind(buffers)
+
+
+@pytest.mark.parametrize(("half", "options"), [("min16float", ()), ("half", ("-T", "cs_6_2", "-enable-16bit-types"))])
+def test_narrow_members_take_the_room_they_have(half, options):
+    made = shader(f"RWBuffer<float> y; float f; {half} j, k;", "y[0] = f;", *options)
+    wanted = ("k", 6, "float16", 1) if options else ("k", 8, "float32", 1)
+    assert made.bindings["$Globals"].constants[2] == wanted
+
+
+@bed.bed_only
+def test_a_refused_pipeline_is_explained(device):
+    made = shader("RWBuffer<float> y;", "y[i] = 3;", "-T", "cs_6_2")
+    with (
+        bed.failing("CreateComputePipelineState", E_INVALIDARG),
+        pytest.raises(dx.UnsupportedError, match="cannot run"),
+    ):
+        made.bind({"y": device.empty(1)})
+    made.dispatch(1, {"y": (y := device.empty(1))})
+    assert y.item() == 3
 
 
 @pytest.mark.parametrize("offset", [0, 4, 4096])

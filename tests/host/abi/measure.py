@@ -91,7 +91,7 @@ class _Module:
             if node["kind"] == "TypedefDecl":
                 inner = node["inner"][0]
                 tag = inner.get("decl") or inner.get("ownedTagDecl")
-                if tag:
+                if tag and tag.get("name", "") in ("", f"_{node['name']}", f"tag{node['name']}"):
                     self._typedefs.setdefault(tag["id"], node["name"])
         for node in nodes:
             getattr(self, f"_{node['kind']}")(node)
@@ -190,7 +190,9 @@ class _Module:
         if _children(node, "UuidAttr"):
             self._value(f"__uuidof({name})", f"__uuidof({name})")
         for method in _children(node, "CXXMethodDecl"):
-            if method.get("virtual"):
+            # d3d12shader.h declares IUnknown's methods again, which adds no slot.
+            repeated = "bases" in node and method["name"] in ("QueryInterface", "AddRef", "Release")
+            if method.get("virtual") and not repeated:
                 self._method(name, method)
 
     def _method(self, name, node):

@@ -122,7 +122,9 @@ def fields(name, record, start):
 
 
 def members(wrapper):
-    for name in list(vars(wrapper)):
+    for name, member in list(vars(wrapper).items()):
+        if getattr(getattr(member, "signature", None), "convention", None) == "thiscall":
+            member.signature.convention = "cdecl"  # x86 refuses to call it, but its slot and types can be compared
         if declaration := getattr(getattr(wrapper, name), "declaration", None):
             yield name, declaration
 

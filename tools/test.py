@@ -1,13 +1,15 @@
 """`python3 -m tools.test [--long] [--adapter X] [pytest arguments]`
 
-Runs tests/host in the host's Python, then the other tests in Windows Python. Paths choose the side they lie on, and
-all other arguments go to both.
+Runs tests/host in the host's Python and, at the same time, the other tests in Windows Python. Paths choose the side
+they lie on, and all other arguments go to both.
 """
 
 import os
 import subprocess
 import sys
+import tempfile
 from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
 
@@ -64,14 +66,31 @@ def main(arguments: Sequence[str]) -> int:
     options, host, bed = plan(arguments)
     import_path = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), str(CHECKOUT)]))
     env = {**os.environ, **standins.environment(build=True), "PYTHONPATH": import_path}
-    statuses = {}
-    if host:
-        statuses["host"] = _call([host_python(), "-m", "pytest", *host, *options], env)
-    if bed:
-        statuses["bed"] = _call([sys.executable, "-m", "tools.testbed", "-m", "pytest", *bed, *options], env)
+    if not (host and bed):
+        python: list[str | Path] = [host_python()] if host else [sys.executable, "-m", "tools.testbed"]
+        return _call([*python, "-m", "pytest", *host, *bed, *options], env)
+    statuses = _both_sides(options, host, bed, env)
     words = {PASSED: "passed", NO_TESTS: "no tests"}
     progress("; ".join(f"{side}: {words.get(status, f'FAILED ({status})')}" for side, status in statuses.items()))
     return overall(list(statuses.values()))
+
+
+def _both_sides(options: list[str], host: list[str], bed: list[str], env: dict[str, str]) -> dict[str, int]:
+    """Each side is a command of its own, which ends its own processes. The host's output is shown after the bed's."""
+    with ExitStack() as stack:
+        output = stack.enter_context(tempfile.TemporaryFile())
+        if sys.platform == "linux":
+            from tools.testbed import processes
+
+            stack.enter_context(processes.none_left_behind())
+        on_host = [sys.executable, "-m", "tools.test", *host, *options]
+        host_side = subprocess.Popen(on_host, env=env, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
+        status = subprocess.call([sys.executable, "-m", "tools.testbed", "-m", "pytest", *bed, *options], env=env)
+        statuses = {"host": host_side.wait(), "bed": status}
+        output.seek(0)
+        sys.stdout.buffer.write(output.read())
+        sys.stdout.flush()
+    return statuses
 
 
 def _call(command: Sequence[str | Path], env: dict[str, str]) -> int:

@@ -35,14 +35,15 @@ _NO_EFFECT = {
 
 
 class _Failed(Exception):
-    """The cause has been printed."""
+    """Holds the last line to print: closing the device comes first, and the debug layers may speak then."""
 
 
 def run_model(flags: Namespace) -> int:
     try:
         with _messages_on_stderr():
             _run(flags)
-    except _Failed:
+    except _Failed as failure:
+        _warn(str(failure))
         return 1
     return 0
 
@@ -76,8 +77,7 @@ def _run(flags: Namespace) -> None:
         present = _tune(device, flags)
         print(f"Running on '{adapter.description}'")
         if flags.model.suffix.lower() not in (".json", ".onnx"):
-            _warn("Expected a .json or .onnx file")
-            raise _Failed
+            raise _Failed("Expected a .json or .onnx file")
         with _failing("Failed to parse the model: "):
             model = read_model(flags.model, input_path=flags.input_path, output_path=flags.output_path)
         with _failing("Failed to execute the model: "):
@@ -93,8 +93,7 @@ def _execute(executor: Executor, device: Device, flags: Namespace) -> None:
         words, own_line = executor.failed_stage
         if own_line:
             _warn(f"{words}{error}")
-        _warn(f"Failed to execute the model: {'' if own_line else words}{_describe(error)}")
-        raise _Failed from None
+        raise _Failed(f"Failed to execute the model: {'' if own_line else words}{_describe(error)}") from None
     finally:
         if flags.timings_json:  # also after a failure: what was measured may have taken hours
             timings = [timing.as_dict() for timing in executor.timings]
@@ -187,7 +186,7 @@ def _progress(iterations: Iterable[int], name: str) -> Iterable[int]:
 def _describe(error: BaseException) -> str:
     # The library's advice names its own keyword, which is a flag here.
     text = re.sub(r"(Device\()?force_float16=True\)?", "--force_float16", str(error) or type(error).__name__)
-    return " ".join([text, *getattr(error, "__notes__", ())])
+    return " ".join("\n".join([text, *getattr(error, "__notes__", ())]).splitlines())  # scripts read the last line
 
 
 @contextmanager
@@ -195,8 +194,7 @@ def _failing(words: str) -> Iterator[None]:
     try:
         yield
     except _FAILURES as error:
-        _warn(f"{words}{_describe(error)}")
-        raise _Failed from None
+        raise _Failed(f"{words}{_describe(error)}") from None
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from pydxml.dispatch._context import Context, Job, Work
 from pydxml.dispatch._fields import alternatives
 from pydxml.dispatch._files import replacing
 from pydxml.dispatch._lines import RULE
-from pydxml.dispatch._records import Binding, Dispatch, Shader
+from pydxml.dispatch._records import Binding, Dispatch, Resource, Shader
 from pydxml.hlsl import _formats
 from pydxml.raw import d3d12
 from pydxml.runtime._tensor import Tensor
@@ -63,12 +63,8 @@ class ShaderRunner:
             format = format or self._default_format(binding)
             element = _formats.element_size(context.device, point, format, repr(point.name))
         count, room = binding.element_count, max(0, buffer.nbytes // element - binding.element_offset)
-        if not count:
-            count = room
-        elif binding.element_size and count + binding.element_offset <= resource.nbytes // binding.element_size:
-            count = min(
-                count, room
-            )  # it counts the resource's numbers, as the default does, and not the view's elements
+        if count == _default_count(resource, binding):  # which counts the resource's numbers, not the view's elements
+            count = min(count or room, room)
         counter = None if binding.counter is None or point.kind != "uav" else context.buffers[binding.counter]
         return hlsl.BufferView(buffer, binding.element_offset, count, format, counter, binding.counter_offset)
 
@@ -78,3 +74,8 @@ class ShaderRunner:
             problem = f"a typed buffer needs a 'format', since the type of '{binding.resource}' gives none"
             raise self._context.mistake(binding.where, problem)
         return int(getattr(d3d12, f"DXGI_FORMAT_R{8 * dtype.itemsize}_{_FORMAT_KINDS[dtype.kind]}"))
+
+
+def _default_count(resource: Resource, binding: Binding) -> int:
+    size, filled = binding.element_size, resource.offset + resource.data.size
+    return size and max(0, min(filled // size, resource.nbytes // size - binding.element_offset))

@@ -14,7 +14,7 @@ from pydxml.cli import _dispatch_flags, main
 from pydxml.raw import E_OUTOFMEMORY
 from tests.cli.running import run_process
 from tests.dispatch.running import buffer, command, counting, printed, save, show, write
-from tests.standins import d3d12, machines, modelled
+from tests.standins import d3d12, installs, machines, modelled
 
 PAGE = (Path(__file__).parents[2] / "docs" / "dispatch.md").read_text("utf-8")
 SUMS = "Resource 'sum': 1, 2, 3"
@@ -223,3 +223,31 @@ def test_dependencies_are_shown_and_the_model_still_runs(model):
     names = ["DirectML:", "D3D12:", "DXCompiler:", "PIX:", "ONNX Runtime:", "ORT Extensions:"]
     assert [line for line in lines if line.endswith(":")] == names
     assert (lines[1], lines[-1]) == (f"- Loaded Path        : {dx.raw.directml.library.path}", SUMS)
+
+
+@d3d12.bed_only
+def test_the_debug_layers_speak_on_standard_error(model):
+    assert "Graphics Tools" in failure(model, "-d")[-1]
+    with d3d12.debug_layer(), modelled(machines.HYBRID):
+        with d3d12.failing("CreateCommittedResource", E_OUTOFMEMORY, times=None):
+            lines = failure(model, "-d", "-a", "RTX")
+        assert printed(model, "-d", "-a", "RTX")[-1] == SUMS
+    assert any(line.startswith("Debug layer error: ") for line in lines[:-1])
+    assert lines[-1].startswith("Failed to execute the model: ")
+
+
+@d3d12.bed_only
+def test_pix_sees_the_models_names(model):
+    with d3d12.attached_tool(), d3d12.watching() as seen:
+        printed(model)
+    journal = "\n".join(seen.journal)
+    assert seen.journal[0].startswith("BeginCapturableWork")
+    assert all(name.encode("utf-16-le").hex() in journal for name in ("step", "Dispatch: add", "Print: sum"))
+
+
+@d3d12.bed_only
+def test_a_gpu_capture(model):
+    pix = installs.pix(model.parent / "pix")
+    result = run_process("dispatch", str(model), "-c", "gpu", "-o", "frame", PYDXML_PIX=str(pix))
+    assert result.returncode == 0, result.stderr
+    assert re.fullmatch(r"gpu\nsubmissions [1-9]\d*\n", Path("frame.wpix").read_text())

@@ -170,3 +170,18 @@ def test_values_print_as_in_c():
     assert resource_text("x", values[[3, 0]], True) == "Resource 'x':\n[0] -0 (0x80000000)\n[1] 6 (0x40C00000)\n"
     lines = resource_text("x", np.arange(-1, 9, dtype="i2"), True).splitlines()
     assert lines[1:3] == ["[ 0] -1 (0xFFFF)", "[ 1] 0 (0x   0)"]
+
+
+def test_a_window_that_would_hang_the_device_is_refused(device, tmp_path):
+    image = {"InputTensor": tensor(1, 1, 2, 2), "OutputTensor": tensor(1, 1, 1, 1)}
+    window = {"Strides": [1, 1], "WindowSize": [2**32 - 1] * 2, "StartPadding": [0, 0], "EndPadding": [0, 0]}
+    path = save(tmp_path, {}, {"pool": operator("MAX_POOLING", DimensionCount=2, **image, **window)})
+    with pytest.raises(ModelError, match=r"WindowSize is .* the limit is 1,048,576"):
+        Model(path).run(device)
+
+
+def test_a_count_that_directml_would_divide_by_is_refused(device, tmp_path):
+    tensors = dict.fromkeys(("QueryTensor", "KeyTensor", "ValueTensor", "OutputTensor"), tensor(1, 2, 4))
+    attention = operator("MULTIHEAD_ATTENTION", **tensors, Scale=1, MaskFilterValue=0, HeadCount=0, MaskType="NONE")
+    with pytest.raises(ModelError, match="HeadCount is 0"):
+        Model(save(tmp_path, {}, {"attention": attention})).run(device)

@@ -146,3 +146,18 @@ def test_graph_capture_follows_each_commands_bindings(device, tmp_path):
     commands = dispatch("net", x="x", y="y"), dispatch("net", x="y", y="x")
     path = model(tmp_path, *commands, network=network, sessionOptionsConfigEntries={"ep.dml.enable_graph_capture": "1"})
     assert Model(path).run(device, iterations=3).resources["x"].tolist() == [4, 8, 12, 16, 20, 24]
+
+
+def test_the_graph_that_onnx_runtime_serializes_gives_the_models_result(device, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    weights = ", ".join(map(str, range(18)))  # large enough for a file of its own, unlike the bias
+    network = models.model(f"""
+        net (float[1, 6] x) => (float[1, 3] y) <float[6, 3] weights = {{{weights}}}, float[1] bias = {{-240}}>
+        {{ product = MatMul(x, weights)  shifted = Add(product, bias)  y = Relu(shifted) }}
+    """)
+    run, dumping = dispatch("net", x="x", y="y"), {"ep.dml.enable_graph_serialization": "true"}
+    path = model(tmp_path, run, network=network, sessionOptionsConfigEntries=dumping)
+    expected = Model(path).run(device).resources["y"].tolist()
+    (dumped,) = tmp_path.rglob("Partition_*.bin")
+    path = save(tmp_path, RESOURCES, {"net": {"type": "dmlSerializedGraph", "sourcePath": str(dumped)}}, run)
+    assert Model(path).run(device).resources["y"].tolist() == expected == [0, 0, 12, 0, 0, 0]

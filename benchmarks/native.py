@@ -9,10 +9,11 @@ import pydxml as dx
 from benchmarks.cases import Array
 from pydxml.raw import check
 from pydxml.runtime._batch import DESCRIPTORS, STAGING_BYTES
+from pydxml.runtime._fence import _POLL_SECONDS
 from pydxml.runtime._queue import BATCH_COMMANDS, BATCHES_IN_FLIGHT
 
 _POINTER, _COUNT = ctypes.c_void_p, ctypes.c_uint64
-_ARGUMENTS = {
+_ARGUMENTS: dict[str, list[type]] = {
     "peer_synchronize": [],
     "peer_prepare_add": [_COUNT],
     "peer_chain": [_POINTER, _POINTER, _POINTER, _POINTER, _COUNT],
@@ -22,7 +23,7 @@ _ARGUMENTS = {
 
 
 class _Settings(ctypes.Structure):
-    _fields_ = (("pointers", _POINTER * 4), ("counts", _COUNT * 5))
+    _fields_ = (("pointers", _POINTER * 4), ("counts", _COUNT * 6))
 
 
 class Peer:
@@ -35,9 +36,10 @@ class Peer:
         for name, types in _ARGUMENTS.items():
             getattr(self._library, name).argtypes = [_POINTER, *types]
         self._natives = device.d3d12_device, device.queue, device.dml_device
+        polling = round(_POLL_SECONDS * 1e6)
         settings = _Settings(
             (*(native.address for native in self._natives), ctypes.cast(ctypes.memmove, _POINTER).value),
-            (device.queue.GetDesc().Type, BATCH_COMMANDS, BATCHES_IN_FLIGHT, DESCRIPTORS, STAGING_BYTES),
+            (device.queue.GetDesc().Type, BATCH_COMMANDS, BATCHES_IN_FLIGHT, DESCRIPTORS, STAGING_BYTES, polling),
         )
         self._peer = _POINTER()
         check(self._library.peer_create(ctypes.byref(settings), ctypes.byref(self._peer)), "peer_create")

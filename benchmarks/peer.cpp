@@ -1,5 +1,6 @@
 // The D3D12 and DirectML calls that pydxml makes for chained operators and for transfers, made from C++.
-// It follows pydxml/runtime: the same batches, barriers, staging and reuse of binding tables. Change the two together.
+// It follows pydxml/runtime: the same batches, barriers, staging, waits and reuse of binding tables.
+// Change the two together.
 #define DML_TARGET_VERSION_USE_LATEST
 #include <windows.h>
 #include <directx/d3d12.h>
@@ -34,7 +35,7 @@ struct Settings {
     ID3D12CommandQueue *queue;
     IDMLDevice *dml;
     void *(*copy)(void *, const void *, size_t);
-    UINT64 list_type, batch_commands, batches_in_flight, descriptors, staging_bytes;
+    UINT64 list_type, batch_commands, batches_in_flight, descriptors, staging_bytes, poll_microseconds;
 };
 
 struct Batch {
@@ -69,6 +70,11 @@ struct Peer : Settings {
     }
 
     HRESULT wait(UINT64 value) {
+        LARGE_INTEGER frequency, start, now;
+        QueryPerformanceFrequency(&frequency);
+        QueryPerformanceCounter(&start);
+        LONGLONG deadline = start.QuadPart + frequency.QuadPart * poll_microseconds / 1000000;
+        for (now = start; fence->GetCompletedValue() < value && now.QuadPart < deadline;) QueryPerformanceCounter(&now);
         if (fence->GetCompletedValue() < value) {
             TRY(fence->SetEventOnCompletion(value, event));
             WaitForSingleObject(event, INFINITE);

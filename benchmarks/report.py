@@ -35,6 +35,8 @@ class Report:
     def add(self, result: Result) -> None:
         self.results.append(result)
         self._write(table.lines(result))
+        for error in result.errors:
+            print(error, file=sys.stderr, flush=True)  # the run may not live to list it
 
     def finish(self) -> None:
         verdicts = Counter(result.verdict(peer) for result in self.results for peer in result.peers)

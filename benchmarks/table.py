@@ -7,7 +7,7 @@ HEADER = [
     "|---|---|---|---|---|---|---|---|",
 ]
 LEGEND = "Figures are medians, ± half the interquartile range. A ratio is ours over theirs: lower is better."
-_SCALES = {
+_SCALES: dict[str, list[tuple[float, str]]] = {
     "seconds": [(1, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns")],
     "bytes": [(2**30, "GiB"), (2**20, "MiB"), (2**10, "KiB"), (1, "B")],
 }

@@ -12,13 +12,16 @@ from benchmarks.cases import Array, Settings
 from benchmarks.networks.building import Builder, normal
 from benchmarks.networks.files import model_file
 
+CHANNELS = 64  # of the first stage
 _CLASSES = 1000
 _NORMALIZATION = "weight", "bias", "running_mean", "running_var"
 
 
-def weights(settings: Settings) -> dict[str, Array]:
+def weights(settings: Settings, channels: int) -> dict[str, Array]:
     return (
-        _random_weights() if settings.random_weights else dict(load_file(model_file("resnet18.safetensors", settings)))
+        _random_weights(channels)
+        if settings.random_weights
+        else dict(load_file(model_file("resnet18.safetensors", settings)))
     )
 
 
@@ -47,24 +50,24 @@ def model(weights: Mapping[str, Array], image: Array) -> bytes:
     return builder.finish((len(image), _CLASSES))
 
 
-def _blocks() -> Iterator[tuple[str, int, int]]:
+def _blocks(channels: int = CHANNELS) -> Iterator[tuple[str, int, int]]:
     """Each block's name, channels and stride."""
     for stage in 1, 2, 3, 4:
-        yield f"layer{stage}.0", 32 << stage, 1 if stage == 1 else 2
-        yield f"layer{stage}.1", 32 << stage, 1
+        yield f"layer{stage}.0", channels << (stage - 1), 1 if stage == 1 else 2
+        yield f"layer{stage}.1", channels << (stage - 1), 1
 
 
-def _random_weights() -> dict[str, Array]:
+def _random_weights(first: int) -> dict[str, Array]:
     random = np.random.default_rng(0)
-    weights = {"fc.weight": normal(random, _CLASSES, 512, deviation=512**-0.5), "fc.bias": normal(random, _CLASSES)}
+    weights = {"fc.weight": normal(random, _CLASSES, 8 * first, deviation=0.05), "fc.bias": normal(random, _CLASSES)}
 
     def layer(convolution: str, normalization: str, outputs: int, inputs: int, side: int) -> None:
         weights[f"{convolution}.weight"] = normal(random, outputs, inputs, side, side, deviation=inputs**-0.5 / side)
         for part, middle in zip(_NORMALIZATION, (1, 0, 0, 1), strict=True):
             weights[f"{normalization}.{part}"] = middle + normal(random, outputs, deviation=0.1)
 
-    layer("conv1", "bn1", 64, 3, 7)
-    for name, channels, stride in _blocks():
+    layer("conv1", "bn1", first, 3, 7)
+    for name, channels, stride in _blocks(first):
         layer(f"{name}.conv1", f"{name}.bn1", channels, channels // stride, 3)
         layer(f"{name}.conv2", f"{name}.bn2", channels, channels, 3)
         if stride > 1:

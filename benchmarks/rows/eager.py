@@ -1,6 +1,6 @@
 """Small additions, each of which reads the one before."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -72,6 +72,6 @@ def chained_operators(settings: Settings) -> Iterator[Case]:
     )
 
 
-def _finished(result: Any, wait: Any) -> Any:
+def _finished(result: Any, wait: Callable[[], object]) -> Any:
     wait()
     return result

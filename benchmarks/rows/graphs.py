@@ -18,9 +18,10 @@ def small_mlp(settings: Settings) -> Iterator[Case]:
 
 
 def resnet18(settings: Settings) -> Iterator[Case]:
-    side, weights = settings.pick(224, 32), resnet.weights(settings)
+    side, weights = settings.pick(224, 32), resnet.weights(settings, settings.pick(resnet.CHANNELS, 4))
     image = normal(np.random.default_rng(1), 1, 3, side, side)
-    name = f"ResNet-18, {side} px, {weights_label(settings)}"
+    narrowed = " narrowed" if len(weights["conv1.weight"]) < resnet.CHANNELS else ""
+    name = f"ResNet-18{narrowed}, {side} px, {weights_label(settings)}"
     yield from _replays(
         name, resnet.forward(weights), resnet.model(weights, image), image, settings.pick(10, 1), 1, settings
     )
@@ -45,9 +46,12 @@ def _replays(
         [Side("InferenceSession.run", timed(lambda: session.run(None, {"x": x})[0]), close_to(expected), goal)],
     )
 
+    # Only the last input gives the expected answer, so a replay that did nothing would show.
+    inputs = [*[device.tensor(-x)] * (count - 1), tensor]
+
     def ours() -> dx.Tensor:
-        for _ in range(count):
-            y = compiled(tensor)
+        for each in inputs:
+            y = compiled(each)
         device.synchronize()
         return y
 

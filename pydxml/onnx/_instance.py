@@ -210,5 +210,6 @@ class Instance:
         """Raise the device's own fault, if that is behind an error of ONNX Runtime's."""
         if isinstance(error, OrtError):
             self.device._queue.check_removal()
+            self.device._queue.explained(error)
             if f"{E_OUTOFMEMORY:08X}" in error.message.upper():
                 raise OutOfMemoryError(E_OUTOFMEMORY, error.call, error.message) from None

@@ -115,7 +115,7 @@ def test_16_bit_types(device):
 @pytest.mark.parametrize(("half", "options"), [("min16float", ()), ("half", ("-T", "cs_6_2", "-enable-16bit-types"))])
 def test_narrow_members_take_the_room_they_have(half, options):
     made = shader(f"RWBuffer<float> y; float f; {half} j, k;", "y[0] = f;", *options)
-    wanted = ("k", 6, "float16", 1) if options else ("k", 8, "float32", 1)
+    wanted = ("k", 6, "float16", 1) if options else ("k", 20, "float32", 1)  # DXC starts a new register
     assert made.bindings["$Globals"].constants[2] == wanted
 
 

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 
-from tqdm import tqdm  # type: ignore[import-untyped, unused-ignore]
+from tqdm import tqdm  # type: ignore[import-not-found, import-untyped, unused-ignore]
 
 from pydxml.adapters import Adapter, AdapterNotFoundError, adapters
 from pydxml.adapters._choice import resolve_adapter

@@ -5,9 +5,11 @@ import json
 import numpy as np
 import pytest
 
+import pydxml as dx
 from pydxml.dispatch import Model, ModelError
 from tests.dispatch.running import buffer, command, dispatch, printed, save, show, write
 from tests.onnx import models
+from tests.standins import d3d12, machines, modelled
 
 ONNX = {"net": {"type": "onnx", "sourcePath": "net.onnx"}}
 RESOURCES = {"x": buffer([1, 2, 3, 4, 5, 6]), "y": buffer(6), "later": buffer("deferred")}
@@ -161,3 +163,17 @@ def test_the_graph_that_onnx_runtime_serializes_gives_the_models_result(device, 
     (dumped,) = tmp_path.rglob("Partition_*.bin")
     path = save(tmp_path, RESOURCES, {"net": {"type": "dmlSerializedGraph", "sourcePath": str(dumped)}}, run)
     assert Model(path).run(device).resources["y"].tolist() == expected == [0, 0, 12, 0, 0, 0]
+
+
+@d3d12.bed_only
+def test_a_device_removed_between_iterations_is_reported(tmp_path, monkeypatch):
+    loaded = Model(model(tmp_path, dispatch("net", x=X, y="later")))
+    with modelled(machines.HYBRID), dx.Device("RTX") as doomed:
+
+        def remove(seconds):
+            with doomed.d3d12_device as native:
+                d3d12.remove_device(native)
+
+        monkeypatch.setattr("time.sleep", remove)
+        with pytest.raises(dx.DeviceRemovedError):
+            loaded.run(doomed, iterations=2, interval=60_000)

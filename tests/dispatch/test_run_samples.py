@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from pydxml import UnsupportedError
 from pydxml.dispatch import Model
 from tests.dispatch.running import SAMPLES, needs_samples, printed
 
@@ -40,7 +41,13 @@ OTHERS = {"_schema", "dml_rnn", "image_io"}
 
 @pytest.mark.parametrize("name", sorted({path.stem for path in SAMPLES.glob("*.json")} - OTHERS))
 def test_a_sample_prints_its_values(name, device, tmp_path):
-    lines = Model(SAMPLES / f"{name}.json", output_path=tmp_path).run(device).output.splitlines()
+    try:
+        lines = Model(SAMPLES / f"{name}.json", output_path=tmp_path).run(device).output.splitlines()
+    except UnsupportedError as error:
+        if name == "hlsl_add_fp16" and "needs 16-bit types" in str(error):
+            # The test bed's vkd3d, asked anyway: "E8018: Structured resource byte stride 2 is not a multiple of 4".
+            pytest.xfail("the device reports no Native16BitShaderOpsSupported")
+        raise
     expected = ["Resource '{}':{}".format(*line.split(":")) for line in EXPECTED[name]]
     assert [line for line in lines if line in expected] == expected
 

@@ -10,7 +10,7 @@ from pydxml.dispatch._fields import UINT64_MAX, Node, alternatives
 from pydxml.dispatch._records import Binding, Bindings, Graph, ModelError, Operator, Resource, Slots
 from pydxml.dispatch._resources import whole_words
 from pydxml.operators._description import Description, TensorDescription
-from pydxml.operators._writing import _IN_PLACE
+from pydxml.operators._writing import IN_PLACE
 from pydxml.raw import directml, dxgicommon
 from pydxml.runtime._types import bits
 
@@ -51,7 +51,7 @@ class BindingSet:
     def for_dispatch(self, target: Operator | Graph) -> tuple[Slots, Slots]:
         if isinstance(target, Operator):
             inputs, outputs = self._for_operator(target.description, initializing=False)
-            in_place = target.description.operator in _IN_PLACE
+            in_place = target.description.operator in IN_PLACE
         else:
             inputs, outputs = self._for_graph(target)
             in_place = False

@@ -9,7 +9,6 @@ from contextlib import nullcontext
 import numpy as np
 
 from pydxml.dispatch._context import Context, Job, Work
-from pydxml.dispatch._hazards import refuse_hazards
 from pydxml.dispatch._records import Dispatch, Graph, Operator, Slots
 from pydxml.operators._compiler import compiling, create_operator, execution_flags
 from pydxml.operators._graph import compile_graph, ownable
@@ -22,7 +21,6 @@ from pydxml.runtime._pool import Storage
 class OperatorRunner:
     def __init__(self, context: Context, operator: Operator) -> None:
         self._context, self._operator = context, operator
-        refuse_hazards(operator.description)
         owned = _storages(context, operator.owned)
         context.console.say("Compiling op using IDMLDevice1::CompileGraph" if operator.as_graph else "Compile Op")
         with context.device._queue.lock:
@@ -58,8 +56,6 @@ class GraphRunner:
     def __init__(self, context: Context, graph: Graph) -> None:
         self._context = context
         nodes = [Node(node.description, node.inputs, node.outputs) for node in graph.nodes]
-        for node in nodes:
-            refuse_hazards(node.description)
         constants = _upload_constants(context, graph)
         weights = ownable(nodes, constants)
         self._constants = [None if value in weights else storage for value, storage in constants.items()]

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 import numpy as np
 
 from pydxml.operators._description import Description, build
+from pydxml.operators._hazards import refuse_hazards
 from pydxml.raw import ArgumentError, HResultError, OutOfMemoryError, UnsupportedError, directml
 from pydxml.raw.directml_operators import OPERATORS
 from pydxml.runtime._device import Device
@@ -27,6 +28,7 @@ def check_type(device: Device, dtype: DType, name: str) -> None:
 
 
 def check_supported(device: Device, description: Description) -> None:
+    refuse_hazards(description)
     needed = level_numbers(OPERATORS[description.operator].level)
     if needed > device.feature_level:
         raise UnsupportedError(

@@ -17,7 +17,7 @@ from pydxml.runtime._tensor import Placeholder, Tensor
 from pydxml.runtime._types import PackedType
 
 # The operators whose reference pages let an output be the very input that it is computed from.
-_IN_PLACE = {
+IN_PLACE = {
     "ADAM_OPTIMIZER",
     "CUMULATIVE_PRODUCT",
     "CUMULATIVE_SUMMATION",
@@ -105,7 +105,7 @@ def _can_write(program: Program, value: int, target: Tensor, inputs: list[Tensor
     _, written = list(description.tensors("output"))[position]
     for at, (read, (field, tensor)) in enumerate(zip(reads, description.tensors("input"), strict=True)):
         if read is not None and read < len(inputs) and (source := inputs[read]._span()).buffer is span.buffer:
-            eligible = description.operator in _IN_PLACE and (at == position or field == "BTensor")
+            eligible = description.operator in IN_PLACE and (at == position or field == "BTensor")
             if not (eligible and tensor == written and source.offset == span.offset):
                 return False
     return True

@@ -37,4 +37,4 @@ def test_a_layer_imports_only_those_below(layer):
 
 @pytest.mark.parametrize("layer", ["raw", "adapters"])
 def test_the_lowest_layers_need_only_the_standard_library(layer):
-    assert {name.split(".")[0] for name in imports(layer)} - sys.stdlib_module_names <= {"pydxml"}
+    assert {name.split(".")[0] for name in imports(layer)} - sys.stdlib_module_names <= {"pydxml", "_typeshed"}

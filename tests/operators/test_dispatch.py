@@ -57,6 +57,13 @@ def test_an_activation_that_needs_tensors_is_not_fused(device):
         ops.gemm(x, x.T, fused_activation=ops.Activation("clip", min=[np.float32(0)]))
 
 
+def test_a_value_that_would_crash_directml_is_refused(device):
+    x = device.tensor(X).reshape(1, 1, 6)
+    fields = {"QueryTensor": x, "KeyTensor": x, "ValueTensor": x, "OutputTensor": ops.Output(x.shape)}
+    with pytest.raises(dx.ArgumentError, match="HeadCount is 0"):
+        ops.dispatch("MULTIHEAD_ATTENTION", **fields, Scale=1, MaskFilterValue=0, HeadCount=0, MaskType="none")
+
+
 def test_an_operator_above_the_feature_level_is_refused(monkeypatch):
     with dx.Device() as device:
         monkeypatch.setattr(device, "_feature_level", (5, 0))

@@ -15,8 +15,14 @@ from benchmarks.running import run_row
 QUICK = Settings(quick=True, random_weights=True)
 
 
-def command(*arguments):
-    return subprocess.run([sys.executable, "-m", "benchmarks", *arguments], capture_output=True, encoding="utf-8")
+def command(folder, *arguments):
+    """A quick run's status and output. A pipe would be held open by the services that Wine starts for COM."""
+    printed = folder / "printed"
+    with printed.open("wb") as file:
+        status = subprocess.call(
+            [sys.executable, "-m", "benchmarks", "--quick", "--out", folder, *arguments], stdout=file
+        )
+    return status, printed.read_text("utf-8")
 
 
 def costing(name, cost, goal=None, answer=1):
@@ -60,15 +66,15 @@ def test_a_row_that_takes_too_long_is_stopped():
     assert result.errors == ["calls: it did not finish in 0 s"]
 
 
-def test_a_failing_row_is_reported_and_loses_no_other(tmp_path):
-    run = command("--quick", "--only", "graph-resnet", "calls", "--models", tmp_path, "--out", tmp_path)
-    failed, *calls = json.loads((tmp_path / "results.json").read_text("utf-8"))["results"]
-    assert run.returncode == 1
-    assert "resnet18.safetensors" in failed["ours"]["error"]
-    peers = [(peer["name"], peer["goal"], len(peer["samples"])) for case in calls for peer in case["peers"][1:]]
-    assert peers == [("comtypes", 1.2, 3), ("win32more", 0.15, 3), ("comtypes", 1, 3), ("win32more", 0.15, 3)]
-    assert run.stdout == (tmp_path / "results.md").read_text("utf-8")
-    assert "one out-parameter / comtypes" in (tmp_path / "results.svg").read_text("utf-8")
+def test_a_failing_row_is_reported_and_loses_no_other(tmp_path, monkeypatch):
+    monkeypatch.delenv("PYDXML_BENCHMARK_PEER")
+    status, printed = command(tmp_path, "--only", "transfers", "scaling")
+    failed, *others = json.loads((tmp_path / "results.json").read_text("utf-8"))["results"]
+    assert status == 1
+    assert "the C++ peer is not built" in failed["ours"]["error"]
+    assert [(peer["goal"], len(peer["samples"])) for case in others for peer in case["peers"]] == [(12, 3)] * 8
+    assert printed == (tmp_path / "results.md").read_text("utf-8")
+    assert "Time, 100 eager operators / 10 eager operators" in (tmp_path / "results.svg").read_text("utf-8")
 
 
 def test_a_profile_names_our_functions(capsys, monkeypatch):
@@ -81,7 +87,7 @@ def test_a_profile_names_our_functions(capsys, monkeypatch):
 
 @pytest.mark.long
 def test_every_row_runs(tmp_path):
-    run = command("--quick", "--out", tmp_path)
-    assert run.returncode == 0, run.stdout + run.stderr
+    status, printed = command(tmp_path)
+    assert status == 0, printed
     results = json.loads((tmp_path / "results.json").read_text("utf-8"))["results"]
     assert {result["row"] for result in results} == set(rows.ROWS)

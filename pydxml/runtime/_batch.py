@@ -12,39 +12,51 @@ DESCRIPTORS = 2048
 STAGING_BYTES = 4 << 20
 
 
-class Batch:
-    """Filled from the front while recording, and reused whole once its fence value has passed."""
+class DescriptorHeap:
+    """A shader-visible heap. Batches share one, since some drivers make each cost a great deal."""
 
-    def __init__(self, device: d3d12.ID3D12Device, list_type: int, descriptors: int) -> None:
-        self._device = device
-        self.allocator = device.CreateCommandAllocator(list_type, d3d12.ID3D12CommandAllocator)
-        self.capacity = max(descriptors, DESCRIPTORS)
+    def __init__(self, device: d3d12.ID3D12Device, count: int) -> None:
         kind = d3d12.D3D12_DESCRIPTOR_HEAP_TYPE_CBV_SRV_UAV
-        self.heap = device.CreateDescriptorHeap(
-            d3d12.D3D12_DESCRIPTOR_HEAP_DESC(kind, self.capacity, d3d12.D3D12_DESCRIPTOR_HEAP_FLAG_SHADER_VISIBLE),
+        self.native = device.CreateDescriptorHeap(
+            d3d12.D3D12_DESCRIPTOR_HEAP_DESC(kind, count, d3d12.D3D12_DESCRIPTOR_HEAP_FLAG_SHADER_VISIBLE),
             d3d12.ID3D12DescriptorHeap,
         )
+        self.as_array = ctypes.c_void_p(self.native.address)
+        self.cpu_start: int = self.native.GetCPUDescriptorHandleForHeapStart().ptr
+        self.gpu_start: int = self.native.GetGPUDescriptorHandleForHeapStart().ptr
+        self.increment = device.GetDescriptorHandleIncrementSize(kind)
+
+
+class Batch:
+    """Filled while recording, and reused whole once its fence value has passed."""
+
+    def __init__(self, device: d3d12.ID3D12Device, list_type: int, heap: DescriptorHeap, first: int) -> None:
+        self._device = device
+        self.allocator = device.CreateCommandAllocator(list_type, d3d12.ID3D12CommandAllocator)
         self.reset_allocator = self.allocator.abi.Reset
-        self.heaps = ctypes.c_void_p(self.heap.address)
-        self._cpu_start: int = self.heap.GetCPUDescriptorHandleForHeapStart().ptr
-        self._gpu_start: int = self.heap.GetGPUDescriptorHandleForHeapStart().ptr
-        self._increment = device.GetDescriptorHandleIncrementSize(kind)
+        self.heap, self._first, self._capacity = heap, first, DESCRIPTORS
         self._staging: tuple[Buffer, int] | None = None
         self.fence_value = 0
         self.reset()
 
     def reset(self) -> None:
-        self.commands = 0
-        self.descriptors_left = self.capacity
+        self.descriptors_left = self._capacity
         self.staged = 0
         self.kept: list[object] = []
         self.bound: dict[object, Any] = {}  # the dispatches whose descriptors are in the heap
+        self.commands = 0
+
+    def make_room(self, descriptors: int) -> None:
+        """An empty batch gets a heap of its own if one dispatch needs more than its share."""
+        if descriptors > self._capacity:
+            self.heap, self._first, self._capacity = DescriptorHeap(self._device, descriptors), 0, descriptors
+        self.descriptors_left = self._capacity
 
     def take_descriptors(self, count: int) -> tuple[int, int]:
         """The CPU and GPU handles of an unused range."""
         self.descriptors_left -= count
-        offset = self.descriptors_left * self._increment
-        return self._cpu_start + offset, self._gpu_start + offset
+        offset = (self._first + self.descriptors_left) * self.heap.increment
+        return self.heap.cpu_start + offset, self.heap.gpu_start + offset
 
     def take_staging(self, nbytes: int) -> tuple[Buffer, int, int]:
         """The upload buffer, and the offset and host address of an unused range in it."""
@@ -55,9 +67,13 @@ class Batch:
         self.staged += -(-nbytes // 64) * 64
         return self._staging[0], offset, self._staging[1] + offset
 
+    def free_staging(self) -> None:
+        staging, self._staging = self._staging, None
+        if staging:
+            staging[0].resource.close()
+
     def close(self) -> None:
         self.reset()
+        self.free_staging()
         self.allocator.close()
-        self.heap.close()
-        if self._staging:
-            self._staging[0].resource.close()
+        self.heap.native.close()

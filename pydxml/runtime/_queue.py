@@ -13,7 +13,7 @@ from functools import partial
 from typing import Any, Protocol, TypeAlias
 
 from pydxml.raw import ClosedError, DeviceRemovedError, Error, HResultError, d3d12, directml
-from pydxml.runtime._batch import STAGING_BYTES, Batch
+from pydxml.runtime._batch import DESCRIPTORS, STAGING_BYTES, Batch, DescriptorHeap
 from pydxml.runtime._buffer import Buffer
 from pydxml.runtime._fence import REMOVED, Fence
 
@@ -69,17 +69,17 @@ class Queue:
         self.after_wait: Callable[[], None] | None = None
 
         self._fence = Fence(device)
-        self._recorded = self._completed = 0
+        self._recorded = self._submitted = self._completed = 0  # fence values
         self._batch: Batch | None = None
-        self._flying: deque[Batch] = deque()
-        self._idle = [Batch(device, self.list_type, 0)]
+        heap = DescriptorHeap(device, BATCHES_IN_FLIGHT * DESCRIPTORS)
+        self._batches = [Batch(device, self.list_type, heap, at * DESCRIPTORS) for at in range(BATCHES_IN_FLIGHT)]
         self._retired: deque[tuple[int, object]] = deque()
         self._steps: Iterator[_Step] = iter(())
         self._ready = False
         self._failure: Error | None = None
 
         self.commands = device.CreateCommandList(
-            0, self.list_type, self._idle[0].allocator, None, d3d12.ID3D12GraphicsCommandList
+            0, self.list_type, self._batches[0].allocator, None, d3d12.ID3D12GraphicsCommandList
         )
         self.commands.Close()
         self._lists = (ctypes.c_void_p * 1)(self.commands.address)
@@ -168,7 +168,7 @@ class Queue:
             steps: list[_Step] = [
                 *self._submission,
                 (partial(self._signal, batch.fence_value), _SIGNAL),
-                (partial(self._flying.append, batch), None),
+                (partial(setattr, self, "_submitted", batch.fence_value), None),
             ]
             self._steps, self._batch, self._ready = iter(steps), None, False
             self._run_steps()
@@ -195,8 +195,8 @@ class Queue:
 
     def trim(self) -> None:
         self.synchronize()
-        while self._idle:
-            self._idle.pop().close()
+        for batch in self._batches:
+            batch.free_staging()
 
     def explained(self, error: Error) -> Error:
         if self.explain:
@@ -224,19 +224,17 @@ class Queue:
 
     def _open(self, descriptors: int) -> Batch:
         self._reclaim(self._fence.read())
-        if len(self._flying) >= BATCHES_IN_FLIGHT:
-            self.wait(self._flying[0].fence_value)
-        batch = self._idle.pop() if self._idle else None
-        if batch is None or batch.capacity < descriptors:
-            with self.reporting_removal():
-                batch = Batch(self.device, self.list_type, descriptors)
-        batch.fence_value = self._recorded + 1
+        self.wait(self._recorded + 1 - BATCHES_IN_FLIGHT)
+        batch = next(each for each in self._batches if each.fence_value <= self._completed)
+        with self.reporting_removal():
+            batch.make_room(descriptors)
         steps: list[_Step] = [
             (batch.reset_allocator, "ID3D12CommandAllocator::Reset"),
             (partial(self._reset, batch.allocator, None), "ID3D12GraphicsCommandList::Reset"),
-            (partial(self._set_heaps, 1, ctypes.addressof(batch.heaps)), None),
+            (partial(self._set_heaps, 1, ctypes.addressof(batch.heap.as_array)), None),
         ]
-        self._steps, self._batch, self._recorded, self._ready = iter(steps), batch, batch.fence_value, False
+        self._steps, self._batch, self._ready = iter(steps), batch, False
+        self._recorded = batch.fence_value = self._recorded + 1
         self._run_steps()
         return batch
 
@@ -258,19 +256,16 @@ class Queue:
         self.check_removal()
         if reached == REMOVED:
             self._abandon(_DEVICE_REMOVED, "ID3D12Fence::GetCompletedValue")
+        for batch in self._batches:
+            if batch.commands and batch.fence_value <= reached:
+                batch.reset()
         self._completed = reached
-        while self._flying and self._flying[0].fence_value <= reached:
-            batch = self._flying.popleft()
-            batch.reset()
-            self._idle.append(batch)
         while self._retired and self._retired[0][0] <= reached:
             self._retired.popleft()
 
     def _abandon(self, hresult: int, call: str) -> None:
         """Recorded work is lost, so no tensor can be trusted: close, and raise from now on."""
-        if self._flying:
-            # Work submitted earlier may be healthy and still running.
-            self._fence.wait(self._flying[-1].fence_value)
+        self._fence.wait(self._submitted)  # earlier work may be healthy, and still running
         self._release(self._lost(hresult, call))
         self.check_open()
 
@@ -280,9 +275,7 @@ class Queue:
 
     def _release(self, failure: Error) -> None:
         self._failure, self._ready, self._completed = failure, False, self._recorded
-        batches = [*self._flying, *self._idle, *filter(None, [self._batch])]
         self._batch = None
-        for holder in (self._flying, self._idle, self._retired):
-            holder.clear()
-        for thing in (*self.children, self.commands, *batches, self._fence, self.dml, self.native, self.device):
+        self._retired.clear()
+        for thing in (*self.children, self.commands, *self._batches, self._fence, self.dml, self.native, self.device):
             thing.close()

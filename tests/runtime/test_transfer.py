@@ -46,6 +46,16 @@ def test_more_than_all_the_staging_memory(device, transposed):
     assert_array_equal(device.tensor(array).numpy(), array)
 
 
+def test_a_dispatch_may_need_more_descriptors_than_a_batch_has(monkeypatch):
+    for module in ("_batch", "_queue"):
+        monkeypatch.setattr(f"pydxml.runtime.{module}.DESCRIPTORS", 1)
+    with dx.Device() as device:
+        x = device.tensor(BASE)
+        for _ in range(20):
+            x = x + 1
+        assert_array_equal(x.numpy(), BASE + 20)
+
+
 def test_the_array_may_change_once_it_is_given(device):
     array = np.zeros(4, "i4")
     tensors = []

@@ -10,6 +10,7 @@ from hypothesis.extra import numpy as arrays
 
 import pydxml as dx
 from pydxml import ops
+from tests.operators import bed_faults
 from tests.operators.cases import onnx_reference
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")  # NumPy's, on overflow and division by zero
@@ -84,7 +85,7 @@ def test_softmax_over_any_axes_of_any_view(device):
 @pytest.mark.parametrize("dtype", INTEGERS)
 def test_integer_extremes(device, dtype):
     x = extremes(dtype)
-    for name in ("add", "subtract", "multiply", "floor_divide", "remainder", "fmod", "left_shift", "right_shift"):
+    for name in ("add", "subtract", "multiply", "left_shift", "right_shift"):
         agrees(device, name, x[:, None], x)
     for name in ("abs", "negative", "sign", "bitwise_count", "bitwise_not", "isnan", "round"):
         agrees(device, name, x)
@@ -92,6 +93,15 @@ def test_integer_extremes(device, dtype):
         agrees(device, "power", x, exponent)
     if x.itemsize < 8:
         agrees(device, "power", x[:, None], x[x >= 0])
+
+
+@pytest.mark.parametrize("dtype", INTEGERS)
+@pytest.mark.parametrize("name", ["floor_divide", "remainder", "fmod"])
+def test_division_of_integer_extremes(request, device, name, dtype):
+    x = extremes(dtype)
+    if x.dtype == np.int64:
+        bed_faults.expect_on_nvidia(request, device, bed_faults.SIGNED_REMAINDER)
+    agrees(device, name, x[:, None], x)
 
 
 @pytest.mark.parametrize("source", INTEGERS)

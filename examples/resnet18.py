@@ -26,25 +26,32 @@ MEAN, DEVIATION = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.fl
 def resnet18(x: dx.Tensor, weights: Mapping[str, Array]) -> dx.Tensor:
     """The logits of a batch of images."""
 
-    def layer(x: dx.Tensor, convolution: str, normalization: str, stride: int = 1) -> dx.Tensor:
-        filters = weights[f"{convolution}.weight"]
-        padding = filters.shape[-1] // 2
-        x = ops.convolution(x, filters, strides=stride, start_padding=padding, end_padding=padding)
+    def layer(
+        x: dx.Tensor, convolution: str, normalization: str, stride: int = 1, then: str | None = None
+    ) -> dx.Tensor:
+        # A normalization with fixed statistics is a scale and a shift, so it folds into the convolution.
         parts = ("running_mean", "running_var", "weight", "bias")
-        return ops.batch_normalization(x, *(weights[f"{normalization}.{part}"] for part in parts))
+        mean, variance, gain, shift = (weights[f"{normalization}.{part}"] for part in parts)
+        scale = gain / np.sqrt(variance + np.float32(1e-5))
+        filters = weights[f"{convolution}.weight"] * scale.reshape(-1, 1, 1, 1)
+        bias, padding = shift - mean * scale, filters.shape[-1] // 2
+        return ops.convolution(
+            x, filters, bias, strides=stride, start_padding=padding, end_padding=padding, fused_activation=then
+        )
 
     def block(x: dx.Tensor, name: str, stride: int) -> dx.Tensor:
-        y = ops.relu(layer(x, f"{name}.conv1", f"{name}.bn1", stride))
+        y = layer(x, f"{name}.conv1", f"{name}.bn1", stride, then="relu")
         y = layer(y, f"{name}.conv2", f"{name}.bn2")
         shortcut = x if stride == 1 else layer(x, f"{name}.downsample.0", f"{name}.downsample.1", stride)
-        return ops.relu(y + shortcut)
+        return ops.add(y, shortcut, fused_activation="relu")
 
-    x = ops.relu(layer(x, "conv1", "bn1", stride=2))
+    x = layer(x, "conv1", "bn1", stride=2, then="relu")
     x = ops.max_pooling(x, 3, strides=2, start_padding=1, end_padding=1)
     for stage in 1, 2, 3, 4:
         x = block(x, f"layer{stage}.0", stride=1 if stage == 1 else 2)
         x = block(x, f"layer{stage}.1", stride=1)
-    return ops.reduce(x, "average", axes=(2, 3)) @ weights["fc.weight"].T + weights["fc.bias"]
+    features = ops.reduce(x, "average", axes=(2, 3))
+    return ops.gemm(features, weights["fc.weight"], weights["fc.bias"], trans_b="transpose")
 
 
 def read_image(path: Path, size: int) -> Array:

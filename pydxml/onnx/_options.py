@@ -31,6 +31,7 @@ LOG_LEVELS = {
 }
 GRAPH_CAPTURE = "ep.dml.enable_graph_capture"
 NO_CPU = "session.disable_cpu_ep_fallback"
+_POLLING = "ep.dml.enable_cpu_sync_spinning"  # on by default, as in onnxruntime's Python API
 
 _logger = logging.getLogger("pydxml.onnxruntime")
 _logger.addHandler(logging.NullHandler())  # its errors are raised too, and would be printed twice
@@ -92,7 +93,7 @@ def native_options(runtime: Runtime, stack: ExitStack, options: Options, device:
     if options.profile:
         api.EnableProfiling(native, options.profile)
     ours = {"session.record_ep_graph_assignment_info": "1", GRAPH_CAPTURE: str(int(options.graph_capture))}
-    for key, value in {**options.config, **ours}.items():
+    for key, value in {_POLLING: "1", **options.config, **ours}.items():
         api.AddSessionConfigEntry(native, key, value)
 
     # The provider reads its config entries now, so it comes last.

@@ -51,7 +51,9 @@ class Graph:
         self._arguments = [value for value in range(trace.arguments) if value in used]
         weights = {value: storage for value, storage in trace.constants.items() if value in used}
         owned = ownable(nodes, weights)
-        self._kernel = compile_graph(device, nodes, [*self._arguments, *weights], outputs, owned) if nodes else None
+        self._kernel = (
+            compile_graph(device, nodes, [*self._arguments, *weights], outputs, owned, replay=True) if nodes else None
+        )
         # The others are copied too, so that no weight follows later changes.
         self._weights: list[Storage | None] = [
             None if value in owned else device._transfers.duplicate(weights[value]) for value in weights

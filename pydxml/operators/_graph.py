@@ -13,9 +13,12 @@ from pydxml.raw.directml_operators import OPERATORS
 from pydxml.runtime._device import Device
 from pydxml.runtime._kernel import Kernel
 from pydxml.runtime._pool import Storage
+from pydxml.runtime._replay import ReplayedKernel
 
 # Their reference pages forbid DML_TENSOR_FLAG_OWNED_BY_DML.
 _CANNOT_OWN = {"RNN", "LSTM", "GRU"}
+# Nodes from which recording a graph again costs more than submitting it by itself.
+_WORTH_REPLAYING = 16
 
 
 def needed_nodes(nodes: Sequence[Node], outputs: Sequence[int]) -> list[Node]:
@@ -42,6 +45,8 @@ def compile_graph(
     outputs: Sequence[int],
     weights: Mapping[int, Storage],
     flags: int = directml.DML_EXECUTION_FLAG_NONE,
+    *,
+    replay: bool = False,
 ) -> Kernel:
     """A kernel that takes the values `inputs` and gives `outputs`. DirectML keeps its own copy of `weights`.
 
@@ -80,7 +85,8 @@ def compile_graph(
     with device._queue.dml.QueryInterface(directml.IDMLDevice1) as dml, compiling(device, f"a graph of {names}"):
         compiled = dml.CompileGraph(graph, flags | execution_flags(device), directml.IDMLCompiledOperator)
     owned = [weights.get(value) for value in inputs]
-    return Kernel(device._recorder, compiled, [sizes[v] for v in inputs], [sizes[v] for v in outputs], owned)
+    kernel = ReplayedKernel if replay and len(nodes) >= _WORTH_REPLAYING else Kernel
+    return kernel(device._recorder, compiled, [sizes[v] for v in inputs], [sizes[v] for v in outputs], owned)
 
 
 def _with_copies(nodes: Sequence[Node], outputs: Sequence[int]) -> tuple[list[Node], list[int]]:

@@ -10,13 +10,13 @@ from pydxml.operators._compiler import kernel_for
 from pydxml.operators._trace import Node, Trace
 from pydxml.runtime._device import Device
 from pydxml.runtime._kernel import Kernel
-from pydxml.runtime._pool import Storage
+from pydxml.runtime._pool import Storage, size_class
 from pydxml.runtime._tensor import Tensor
 
 
 class Step(NamedTuple):
     kernel: Kernel
-    made: list[tuple[int, int]]  # each output's value, and its size
+    made: list[tuple[int, int, int]]  # each output's value, bytes and size class
     inputs: Callable[[list[Any]], Sequence[Storage | None]]
     outputs: Callable[[list[Any]], Sequence[Storage | None]]
 
@@ -43,15 +43,15 @@ class Program:
             for value, storage in targets.items():
                 values[value] = storage
         for kernel, made, reads, writes in self.steps:
-            for value, nbytes in made:
+            for value, nbytes, size in made:
                 if values[value] is None:
-                    values[value] = allocate(nbytes)
+                    values[value] = allocate(nbytes, size)
             kernel.dispatch(reads(values), writes(values))
         return [Tensor._make(device, values[value] or allocate(0), layout, 0) for value, layout in self.results]
 
 
 def _step(trace: Trace, node: Node) -> Step:
-    made = [(value, trace.sizes[value]) for value in node.outputs if value is not None]
+    made = [(value, trace.sizes[value], size_class(trace.sizes[value])) for value in node.outputs if value is not None]
     return Step(kernel_for(trace.device, node.description), made, _picker(node.inputs), _picker(node.outputs))
 
 

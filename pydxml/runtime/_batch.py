@@ -22,9 +22,13 @@ class DescriptorHeap:
             d3d12.ID3D12DescriptorHeap,
         )
         self.as_array = ctypes.c_void_p(self.native.address)
-        self.cpu_start: int = self.native.GetCPUDescriptorHandleForHeapStart().ptr
-        self.gpu_start: int = self.native.GetGPUDescriptorHandleForHeapStart().ptr
-        self.increment = device.GetDescriptorHandleIncrementSize(kind)
+        self._cpu_start: int = self.native.GetCPUDescriptorHandleForHeapStart().ptr
+        self._gpu_start: int = self.native.GetGPUDescriptorHandleForHeapStart().ptr
+        self._increment = device.GetDescriptorHandleIncrementSize(kind)
+
+    def handles(self, index: int) -> tuple[int, int]:
+        """The CPU and GPU handles of that descriptor."""
+        return self._cpu_start + index * self._increment, self._gpu_start + index * self._increment
 
 
 class Batch:
@@ -55,8 +59,7 @@ class Batch:
     def take_descriptors(self, count: int) -> tuple[int, int]:
         """The CPU and GPU handles of an unused range."""
         self.descriptors_left -= count
-        offset = (self._first + self.descriptors_left) * self.heap.increment
-        return self.heap.cpu_start + offset, self.heap.gpu_start + offset
+        return self.heap.handles(self._first + self.descriptors_left)
 
     def take_staging(self, nbytes: int) -> tuple[Buffer, int, int]:
         """The upload buffer, and the offset and host address of an unused range in it."""

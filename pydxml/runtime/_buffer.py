@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+
 from pydxml.raw import d3d12
 
 _STATES = {
@@ -9,16 +11,18 @@ _STATES = {
     d3d12.D3D12_HEAP_TYPE_UPLOAD: d3d12.D3D12_RESOURCE_STATE_GENERIC_READ,
     d3d12.D3D12_HEAP_TYPE_READBACK: d3d12.D3D12_RESOURCE_STATE_COPY_DEST,
 }
+_serials = itertools.count(1)
 
 
 class Buffer:
     """A resource, and the queue's epochs in which it was last written and last used at all."""
 
-    __slots__ = ("address", "resource", "sharers", "size", "staging", "used", "written")
+    __slots__ = ("address", "resource", "serial", "sharers", "size", "staging", "used", "written")
 
     def __init__(self, resource: d3d12.ID3D12Resource, size: int, *, staging: bool = False) -> None:
         self.resource = resource
         self.address = resource.address
+        self.serial = next(_serials)  # unlike the address, never that of another buffer
         self.size = size
         self.staging = staging
         self.sharers = 0  # storages over it, counted only once other code knows the resource

@@ -40,14 +40,24 @@ class _Bindings:
             _BUFFER_BINDING.pack_into(self.buffers, position, storage.buffer.address, storage.offset, size)
 
 
-class _Table:
+class Table:
     """A binding table. It holds no descriptors itself, so it can be pointed elsewhere once a dispatch is recorded."""
 
     def __init__(self, queue: Queue) -> None:
-        self.native = queue.dml.CreateBindingTable(None, directml.IDMLBindingTable)
+        self._queue = queue
+        with queue.reporting_removal():
+            self.native = queue.dml.CreateBindingTable(None, directml.IDMLBindingTable)
+        self._description = directml.DML_BINDING_TABLE_DESC()
         abi = self.native.abi
-        self.reset, self.bind_inputs, self.bind_outputs = abi.Reset, abi.BindInputs, abi.BindOutputs
+        self._reset = partial(abi.Reset, ctypes.addressof(self._description))
+        self.bind_inputs, self.bind_outputs = abi.BindInputs, abi.BindOutputs
         self.bind_temporary, self.bind_persistent = abi.BindTemporaryResource, abi.BindPersistentResource
+
+    def point_at(self, dispatchable: int, cpu_handle: int, gpu_handle: int, descriptors: int) -> None:
+        _TABLE_DESC.pack_into(self._description, 0, dispatchable, cpu_handle, gpu_handle, descriptors)
+        if result := self._reset():
+            self._queue.check_removal()
+            check(result, "IDMLBindingTable::Reset")
 
 
 class _Bound(NamedTuple):
@@ -63,26 +73,21 @@ class Recorder:
 
     def __init__(self, queue: Queue, pool: Pool) -> None:
         self.queue, self.pool = queue, pool
-        self._native = queue.dml.CreateCommandRecorder(directml.IDMLCommandRecorder)
-        self._record = partial(self._native.abi.RecordDispatch, queue.commands.address)
-        self._tables: list[_Table] = []
-        self._table_desc = directml.DML_BINDING_TABLE_DESC()
+        self.native = queue.dml.CreateCommandRecorder(directml.IDMLCommandRecorder)
+        self._record = partial(self.native.abi.RecordDispatch, queue.commands.address)
+        self._tables: list[Table] = []
         queue.children.add(self)
 
-    def table(self, batch: Batch, dispatchable: int, descriptors: int) -> _Table:
+    def table(self, batch: Batch, dispatchable: int, descriptors: int) -> Table:
         """A table that no other dispatch of the batch uses, over fresh descriptors."""
         if len(batch.bound) == len(self._tables):
-            with self.queue.reporting_removal():
-                self._tables.append(_Table(self.queue))
+            self._tables.append(Table(self.queue))
         table = self._tables[len(batch.bound)]
-        _TABLE_DESC.pack_into(self._table_desc, 0, dispatchable, *batch.take_descriptors(descriptors), descriptors)
-        if result := table.reset(ctypes.addressof(self._table_desc)):
-            self.queue.check_removal()
-            check(result, "IDMLBindingTable::Reset")
+        table.point_at(dispatchable, *batch.take_descriptors(descriptors), descriptors)
         return table
 
     def bound(
-        self, table: _Table, dispatchable: int, reads: Iterable[Storage | None], writes: Iterable[Storage | None]
+        self, table: Table, dispatchable: int, reads: Iterable[Storage | None], writes: Iterable[Storage | None]
     ) -> _Bound:
         record = partial(self._record, dispatchable, table.native.address)
         return _Bound(record, [each.buffer for each in reads if each], [each.buffer for each in writes if each])
@@ -90,7 +95,7 @@ class Recorder:
     def close(self) -> None:
         for table in self._tables:
             table.native.close()
-        self._native.close()
+        self.native.close()
 
 
 class Kernel:
@@ -139,19 +144,21 @@ class Kernel:
         key = self, *[each and each.place for each in (*inputs, *outputs, temporary)]
         bound = batch.bound.get(key)
         if bound is None:
-            bound = batch.bound[key] = self._bind(batch, inputs, outputs, temporary)
+            table = self._recorder.table(batch, self._address, self._descriptors)
+            self._bind(table, inputs, outputs, temporary)
+            ends = (*inputs, self._persistent_storage), (*outputs, temporary)
+            bound = batch.bound[key] = self._recorder.bound(table, self._address, *ends)
         record, reads, writes = bound
         queue.order(reads, writes)
         record()
 
     def _bind(
         self,
-        batch: Batch,
+        table: Table,
         inputs: Sequence[Storage | None],
         outputs: Sequence[Storage | None],
         temporary: Storage | None,
-    ) -> _Bound:
-        table = self._recorder.table(batch, self._address, self._descriptors)
+    ) -> None:
         self._inputs.fill(inputs)
         self._outputs.fill(outputs)
         table.bind_inputs(self._inputs.count, self._inputs.address)
@@ -161,7 +168,6 @@ class Kernel:
             table.bind_temporary(self._temporary.address)
         if self._persistent_storage:
             table.bind_persistent(self._persistent.address)
-        return self._recorder.bound(table, self._address, (*inputs, self._persistent_storage), (*outputs, temporary))
 
     def close(self) -> None:
         self._initializer.close()

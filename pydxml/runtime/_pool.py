@@ -22,7 +22,7 @@ class Storage:
         self.buffer = buffer
         self.offset = offset
         self.nbytes = nbytes
-        self.place: object = (buffer, offset) if offset else buffer  # equal for storages that bind alike
+        self.place: object = (buffer.serial, offset) if offset else buffer.serial  # equal if they bind alike
         self._owner = owner
 
     def window(self, offset: int, nbytes: int) -> Storage:
@@ -45,6 +45,8 @@ class _Lease(Storage):
 
 def size_class(nbytes: int) -> int:
     """Four sizes to each doubling, so that at most a fifth of a buffer is unused."""
+    if nbytes <= _SMALLEST:
+        return _SMALLEST
     step = 1 << (nbytes - 1).bit_length() - 3
     return -(-nbytes // step) * step
 
@@ -67,9 +69,9 @@ class Pool:
     def held(self) -> int:
         return sum(max(buffer.size, _PAGE) for buffer in self._buffers.copy())
 
-    def allocate(self, nbytes: int) -> Storage:
-        """Memory with undefined contents. The caller holds the queue's lock."""
-        size = _SMALLEST if nbytes <= _SMALLEST else size_class(nbytes)
+    def allocate(self, nbytes: int, size: int = 0) -> Storage:
+        """Memory with undefined contents. The caller holds the queue's lock, and may know the `size_class` already."""
+        size = size or size_class(nbytes)
         if free := self._free[size]:
             buffer = free.pop()
             self.cached -= size if size > _PAGE else _PAGE

@@ -82,16 +82,16 @@ class Queue:
             0, self.list_type, self._batches[0].allocator, None, d3d12.ID3D12GraphicsCommandList
         )
         self.commands.Close()
-        self._lists = (ctypes.c_void_p * 1)(self.commands.address)
+        self._lists = (ctypes.c_void_p * 2)(self.commands.address)
         self._uav_barrier = d3d12.D3D12_RESOURCE_BARRIER(Type=d3d12.D3D12_RESOURCE_BARRIER_TYPE_UAV)
         commands = self.commands.abi
         self._resource_barrier, self._copy_region = commands.ResourceBarrier, commands.CopyBufferRegion
         self._barrier = partial(self._resource_barrier, 1, ctypes.addressof(self._uav_barrier))
-        self._submission: list[_Step] = [
+        self._closing: list[_Step] = [
             (self._barrier, None),
             (commands.Close, "ID3D12GraphicsCommandList::Close"),
-            (partial(native.abi.ExecuteCommandLists, 1, ctypes.addressof(self._lists)), None),
         ]
+        self._execute = native.abi.ExecuteCommandLists
         self._signal = partial(native.abi.Signal, self._fence.native)
         self._reset, self._set_heaps = commands.Reset, commands.SetDescriptorHeaps
         # Misuse removes the DirectML device alone; a driver fault removes the D3D12 one.
@@ -160,13 +160,15 @@ class Queue:
         self._steps, self._ready = iter(steps), False
         self._run_steps()
 
-    def flush(self) -> int:
-        """Submit what has been recorded, and return the fence value that marks its end."""
+    def flush(self, then: d3d12.ID3D12GraphicsCommandList | None = None) -> int:
+        """Submit the open batch, `then` another list, and return the fence value that marks the end of it all."""
         self.check_open()
         self._run_steps()
         if (batch := self._batch) is not None:
+            self._lists[1] = then and then.address
             steps: list[_Step] = [
-                *self._submission,
+                *self._closing,
+                (partial(self._execute, 2 if then else 1, ctypes.addressof(self._lists)), None),
                 (partial(self._signal, batch.fence_value), _SIGNAL),
                 (partial(setattr, self, "_submitted", batch.fence_value), None),
             ]
@@ -174,6 +176,9 @@ class Queue:
             self._run_steps()
             self.epoch += 1
         return self._recorded
+
+    def is_done(self, value: int) -> bool:
+        return value <= self._completed or value <= self._fence.read()
 
     def wait(self, value: int) -> None:
         """Block until the flushed work up to that fence value is done."""

@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import pydxml as dx
 from pydxml import ops
 from pydxml.operators._compiled import CACHED_GRAPHS
+from tests.standins import d3d12 as bed
 
 X = np.arange(12, dtype="f4").reshape(3, 4) - 5
 
@@ -94,6 +95,42 @@ def test_results_of_earlier_runs_stay(device):
     double = device.compile(lambda x: x * 2)
     results = [double(X + step) for step in range(5)]
     assert [result.numpy()[0, 0] for result in results] == [-10, -8, -6, -4, -2]
+
+
+def deep(x, step):
+    for _ in range(10):
+        x = ops.abs(x + step)
+    return x
+
+
+def test_a_large_graph_replayed_with_many_runs_in_flight(device):
+    compiled, step = device.compile(deep), device.tensor(np.float32(1))
+    x, kept = device.tensor(np.zeros(5, "f4")), []
+    for run in range(60):
+        x = compiled(x + 1, step)
+        if run % 4 == 0:
+            kept.append(x)  # so that later runs meet buffers that no recording binds
+        if run == 30:
+            device.trim()
+    assert [each.numpy()[0] for each in kept] == [11 * (run + 1) for run in range(0, 60, 4)]
+
+
+@bed.bed_only
+def test_a_large_graph_is_not_recorded_again():
+    with dx.Device() as device:
+        compiled, x = device.compile(deep), device.tensor(X)
+        for _ in range(4):
+            compiled(x, x).numpy()
+        with bed.watching() as seen:
+            assert_array_equal(compiled(x, x).numpy(), expected_deep())
+            assert seen.calls("ResourceBarrier") <= 5
+
+
+def expected_deep():
+    x = X
+    for _ in range(10):
+        x = np.abs(x + X)
+    return x
 
 
 def test_compiled_functions_nest_and_may_be_methods(device):

@@ -165,7 +165,7 @@ class Queue:
         self.check_open()
         self._run_steps()
         if (batch := self._batch) is not None:
-            self._lists[1] = then and then.address
+            self._lists[1] = then.address if then else None
             steps: list[_Step] = [
                 *self._closing,
                 (partial(self._execute, 2 if then else 1, ctypes.addressof(self._lists)), None),

@@ -75,7 +75,11 @@ def test_the_wheel_is_pure_and_holds_the_whole_package_and_nothing_else(wheel):
     with zipfile.ZipFile(wheel) as archive:
         packed = {name for name in archive.namelist() if ".dist-info/" not in name}
     sources = [*CHECKOUT.glob("pydxml/**/*.py"), *CHECKOUT.glob("pydxml/**/*.pyi")]
-    assert packed == {"pydxml/py.typed", "pydxml/raw/_headers.json", *(file.relative_to(CHECKOUT).as_posix() for file in sources)}
+    assert packed == {
+        "pydxml/py.typed",
+        "pydxml/raw/_headers.json",
+        *(file.relative_to(CHECKOUT).as_posix() for file in sources),
+    }
 
 
 def test_the_wheel_carries_the_licences(wheel):

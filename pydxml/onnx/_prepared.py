@@ -42,10 +42,11 @@ class PreparedRun:
         self._buffers = [np.empty(array.shape, array.dtype) for array in inputs.values()]
         values = [from_host(runtime, stack, *pair) for pair in zip(self._buffers, inputs, strict=True)]
         self._results = ctypes.c_void_p * len(outputs)
-        names = _texts([info.name for info in inputs])
-        self._run = partial(
-            self._api.Run, session, options, names, (ctypes.c_void_p * len(values))(*values), _texts(outputs)
-        )
+        self._names = [ctypes.create_string_buffer(name.encode()) for name in (*(i.name for i in inputs), *outputs)]
+        names = [*map(ctypes.addressof, self._names)]
+        # Arrays of addresses pass through the raw layer as they are.
+        ends = names[: len(values)], values, names[len(values) :]
+        self._run = partial(self._api.Run, session, options, *((ctypes.c_void_p * len(each))(*each) for each in ends))
 
     def run(self, arrays: Iterable[Array]) -> dict[str, Array]:
         for buffer, array in zip(self._buffers, arrays, strict=True):
@@ -56,7 +57,3 @@ class PreparedRun:
         finally:
             for value in values:
                 self._api.ReleaseValue(value)
-
-
-def _texts(texts: Sequence[str]) -> ctypes.Array[ctypes.c_char_p]:
-    return (ctypes.c_char_p * len(texts))(*(text.encode() for text in texts))

@@ -9,7 +9,7 @@ from pydxml.raw import d3d12
 from pydxml.runtime._buffer import Buffer, create_buffer
 
 DESCRIPTORS = 2048
-STAGING_BYTES = 4 << 20
+STAGING_BYTES = 8 << 20
 
 
 class DescriptorHeap:

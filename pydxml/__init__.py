@@ -100,11 +100,12 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name: str) -> object:
-        if name != "ops" and name not in _LAZY:
+        if name in ("dispatch", "hlsl", "ops"):
+            return importlib.import_module(f"pydxml.{name}")
+        if name not in _LAZY:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         importlib.import_module("pydxml.ops")  # it also gives tensors their arithmetic
-        if name in _LAZY:
-            globals()[name] = getattr(importlib.import_module(f"pydxml.{_LAZY[name]}"), name)
+        globals()[name] = getattr(importlib.import_module(f"pydxml.{_LAZY[name]}"), name)
         return globals()[name]
 
     def __dir__() -> list[str]:

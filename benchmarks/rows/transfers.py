@@ -66,6 +66,7 @@ def _both_ways(device: dx.Device, peer: native.Peer, data: Array) -> Iterator[Ca
         Side("pydxml", timed(lambda: upload(device, data)), equal_to(data, dx.Tensor.numpy)),
         [Side("C++", timed(lambda: peer.upload(buffer, data)), equal_to(data, lambda _: tensor.numpy()), goal)],
     )
+    tensor[...] = data  # a profile runs our side alone, so the peer has not filled it
     yield Case(
         f"Download, {size}",
         Side("pydxml", timed(tensor.numpy), equal_to(data)),

@@ -154,9 +154,10 @@ class Tensor(Arithmetic):
         layout = _layout.reshaped(self._layout, sizes)
         return self.copy().reshape(sizes) if layout is None else self._view(layout)
 
-    def transpose(self, *axes: Integers) -> Tensor:
+    def transpose(self, *axes: Integers | None) -> Tensor:
         """A view with the axes in that order, or reversed if none are given."""
-        order = _layout.as_axes(axes[0] if len(axes) == 1 else axes, self.ndim) if axes else range(self.ndim)[::-1]
+        given = axes[0] if len(axes) == 1 else axes or None
+        order = range(self.ndim)[::-1] if given is None else _layout.as_axes(given, self.ndim)
         return self._view(_layout.transposed(self._layout, tuple(order)))
 
     @property

@@ -48,6 +48,12 @@ def test_reshape_is_a_view_exactly_where_numpys_is(device, data, order, shape):
     assert (result._storage is tensor._storage) == np.shares_memory(expected, array)
 
 
+@pytest.mark.parametrize("axes", [(), (None,), (1, 2, 0), ((-1, 0, 1),)])
+def test_transpose_takes_axes_as_numpy_does(device, axes):
+    array = numbered((2, 3, 4))
+    assert_array_equal(device.tensor(array).transpose(*axes).numpy(), array.transpose(*axes))
+
+
 def test_views_share_memory(device):
     x = device.tensor(numbered((2, 3)))
     column, wide = x.T[1], x.broadcast_to((2, 2, 3))

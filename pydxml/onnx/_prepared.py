@@ -45,8 +45,10 @@ class PreparedRun:
         self._names = [ctypes.create_string_buffer(name.encode()) for name in (*(i.name for i in inputs), *outputs)]
         names = [*map(ctypes.addressof, self._names)]
         # Arrays of addresses pass through the raw layer as they are.
-        ends = names[: len(values)], values, names[len(values) :]
-        self._run = partial(self._api.Run, session, options, *((ctypes.c_void_p * len(each))(*each) for each in ends))
+        input_names, feeds, output_names = (
+            (ctypes.c_void_p * len(each))(*each) for each in (names[: len(values)], values, names[len(values) :])
+        )
+        self._run = partial(self._api.Run, session, options, input_names, feeds, output_names)
 
     def run(self, arrays: Iterable[Array]) -> dict[str, Array]:
         for buffer, array in zip(self._buffers, arrays, strict=True):

@@ -40,12 +40,11 @@ from pydxml.compute._options import option
 from pydxml.compute._resident import CopyNeededError, mixed_devices
 from pydxml.compute._tensor import Device, Tensor, default_device, set_default_device
 from pydxml.compute._timer import Timer
-from pydxml.compute.fusion._formulas import FORMULAS
-from pydxml.compute.fusion._runs import UnfusedWarning
+from pydxml.compute.fusion._runs import FUSABLE, UnfusedWarning
 from pydxml.compute.rules._shaders import ShaderCall, Span
 
 __all__ = [
-    "FORMULAS",
+    "FUSABLE",
     "MAX_ELEMENTS",
     "MAX_RANK",
     "BadIndexError",

@@ -11,7 +11,7 @@ from pydxml.compute._description import Description, whole_words
 from pydxml.compute._layout import dense
 from pydxml.compute._trace import Node, Region, Trace, Value, copying
 from pydxml.compute._view import Placeholder
-from pydxml.runtime import Copy, Storage, as_dtype, uint4
+from pydxml.runtime import Copy, ShaderKernel, Storage, as_dtype, uint4
 
 # For each given variable: the bit at which it starts in the memory that it is given. Then, where that memory's buffer
 # is written, the first variable with the same buffer, and the first with the very same memory; else its own position.
@@ -97,10 +97,12 @@ class _Lowering:
                 self._copy(wanted, written)
 
     def _clashes(self, node: Node, read: int, written: int, target: Region) -> bool:
-        """One buffer cannot be both read and written, except by an operator that works in place."""
+        """One buffer cannot be both read and written, except by a kernel that works in place."""
         source, work = node.inputs[read], node.work
         if source is None or self._buffer(source) != self._buffer(target):
             return False
+        if isinstance(work, ShaderKernel):
+            return source[:2] != target[:2] or (read, written) not in work.in_place
         if not (isinstance(work, Description) and source[:2] == target[:2] and work.works_in_place(read, written)):
             return True
         return [*work.tensors("input")][read][1] != [*work.tensors("output")][written][1]

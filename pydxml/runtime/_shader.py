@@ -120,6 +120,7 @@ class ShaderKernel:
     buffers: tuple[Descriptor, ...]
     groups: tuple[int, ...]
     scratch: int = 0
+    in_place: frozenset[tuple[int, int]] = frozenset()  # the positions of a read and a write that may be one memory
 
     @property
     def descriptors(self) -> int:

@@ -9,14 +9,13 @@ from typing import Any, NamedTuple, get_args
 
 import numpy as np
 
-from pydxml.compute import FORMULAS, Device, Mode, Tensor, stream_of
+from pydxml.compute import FUSABLE, Device, Mode, Tensor, stream_of
 from pydxml.raw import ArgumentError, Library, dxc, ort
 from pydxml.selftest import _features
 from pydxml.selftest._case import FLOATS, SINGLE, Call, Case, each_array, on
 from pydxml.selftest._cases import CASES
 
 MODES: tuple[Mode, ...] = get_args(Mode)
-_FUSABLE = {line.split()[0] for line in FORMULAS}
 _SPOILED = 16  # more buffers of one size than a case has taken when it makes its results
 
 
@@ -60,7 +59,7 @@ def _run_case(case: Case, dtype: str, mode: Mode | None, device: Device) -> None
 
 
 def _in_each_mode(case: Case, needs: Library | None = None) -> Iterator[tuple[Check, Work]]:
-    fusable = not case.operator or case.operator in _FUSABLE
+    fusable = not case.operator or case.operator in FUSABLE
     for dtype in case.types:
         for mode in (None, *(each for each in MODES if each != "fused" or fusable)):
             yield (

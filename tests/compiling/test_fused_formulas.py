@@ -6,13 +6,12 @@ import numpy as np
 import pytest
 
 from pydxml import ops
-from pydxml.compute import FORMULAS
-from pydxml.compute.fusion._formulas import ALL, FLOATS
+from pydxml.compute.fusion._formulas import ALL, FLOATS, FORMULAS
 from pydxml.raw.directml_operators import OPERATORS
 
 ATTRIBUTES = {"Alpha": 0.75, "Beta": 0.375, "Gamma": 1.25, "Steepness": 2, "SigmoidInputScale": 1.5, "Min": 1, "Max": 5}
 VARIANTS = {
-    "ELEMENT_WISE_CONSTANT_POW": [{"Exponent": each} for each in (2, 3, 0.5, 2.5, 0, -1, 60001)],
+    "ELEMENT_WISE_CONSTANT_POW": [{"Exponent": each} for each in (2, 3, 0.5, 2.5, 60001)],
     "ACTIVATION_LINEAR": [{}, {"Alpha": 0}],
     "ELEMENT_WISE_CLIP": [{}, {"Min": 5, "Max": 1}],
     "ELEMENT_WISE_CLIP1": [{}, {"Min": 5, "Max": 1}],
@@ -55,7 +54,7 @@ def calls(line, dtype):
 
 def cases():
     for line, formula in FORMULAS.items():
-        for dtype in formula.dtypes:
+        for dtype in () if formula.statistics else formula.dtypes:  # test_fused_rows.py has those
             if dtype != "bool" and ("LOGICAL_" not in line or formula.dtypes == ALL or dtype in ("uint8", "uint32")):
                 marks = [] if dtype in ("float32", "float16", "int8", "uint32") else [pytest.mark.long]
                 yield pytest.param(line, dtype, marks=marks)

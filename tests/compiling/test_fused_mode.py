@@ -63,6 +63,13 @@ def overwritten(x):
         (lambda x: (x * 2 + 1) @ x.T * 2 + 1, "shader GEMM shader"),
         (lambda x: x + x, "ELEMENT_WISE_ADD"),
         (lambda x: ops.asin(x * 0.1 + 0.1) * 2 + 1, "shader ELEMENT_WISE_ASIN shader"),
+        (lambda x: ops.join([x * 2, ops.flip(x, 1)[1:]])[::2] + 1, "shader"),
+        (lambda x: ops.softmax(ops.where(x > 0, x, -9)).astype("f2"), "shader"),
+        (lambda x: ops.softmax(ops.rms_normalization(x + 1) * x), "shader"),
+        (lambda x: ops.softmax(x * 2).T * 2 + 1, "shader shader"),
+        (lambda x: ops.softmax(x * 2)[:2] * 2 + 1, "shader shader"),
+        (lambda x: ops.softmax(x * 2).reshape(7, 5) + ops.softmax(x.reshape(7, 5)), None),
+        (lambda x: ops.mean_variance_normalization(x * 2 + 1, axis=0), "shader MEAN_VARIANCE_NORMALIZATION1"),
         (overwritten, None),
         (stencil, None),
     ],
@@ -78,9 +85,9 @@ def test_runs_become_shaders_with_the_same_values(device, function, expected):
             np.testing.assert_allclose(one.numpy(), other.numpy(), tolerance, tolerance, strict=True)
 
 
-@pytest.mark.parametrize("expression", ["x * 0", "x - x", "x / x", "(x + 1e8) - 1e8", "x * 4 / 4", "x == x", "x + 0"])
+@pytest.mark.parametrize("expression", ["x * 0", "x - x", "x / x", "(x + 1e8) - 1e8", "x * 8 / 8", "x == x", "x + 0"])
 def test_no_arithmetic_is_optimized_away(device, expression):
-    x = np.float32([np.nan, np.inf, -np.inf, -0.0, 1.5, 3e38])
+    x = np.float32([np.nan, np.inf, -np.inf, -0.0, 1.5, 8e37])
     fused = device.compile(lambda x: eval(expression, {"x": x}).copy(), mode="fused")
     with np.errstate(all="ignore"):
         np.testing.assert_allclose(fused(x).numpy(), eval(expression, {"x": x}), rtol=1e-6, strict=True)
@@ -116,6 +123,41 @@ def test_only_the_elements_of_a_view_are_written(device, dtype):
         np.testing.assert_array_equal(whole.numpy(), expected)
 
 
+@pytest.mark.parametrize("dtype", ["f2", "f4"])
+@pytest.mark.parametrize(
+    ("value", "expected"),
+    [
+        (lambda x: x * 2 + 1, "shader"),
+        (lambda x: ops.softmax(x * 2), "shader"),
+        (lambda x: x.T * 2 + x, "shader copy"),
+        (lambda x: x[0] * 2 + x, "shader copy"),
+        (lambda x: ops.flip(x) * 2, "shader copy"),
+    ],
+)
+def test_a_shader_writes_in_place_only_if_no_thread_reads_anothers_element(device, value, expected, dtype):
+    def update(x):
+        x[...] = value(x)
+
+    array = np.random.default_rng(0).normal(size=(300, 300)).astype(dtype)
+    fused, x = device.compile(update, mode="fused"), device.tensor(array)
+    assert kernels(fused, x) == expected.split()
+    fused(x)
+    np.testing.assert_allclose(x.numpy(), value(device.tensor(array)).numpy(), 2e-3, 2e-3)
+
+
+def test_a_write_at_a_tensors_position_is_one_shader(device):
+    def store(cache, position, row):
+        cache[1][:, position] = row
+
+    cache, expected = device.tensor(np.ones((2, 3, 8, 4), "f2")), np.ones((2, 3, 8, 4), "f2")
+    fused, row = device.compile(store, mode="fused"), X[:3, :4].astype("f2")
+    assert kernels(fused, cache, np.array(0, "i4"), row) == ["shader"]
+    for position in (5, -1):
+        fused(cache, np.array(position, "i4"), row)
+        store(expected, position, row)
+    np.testing.assert_array_equal(cache.numpy(), expected)
+
+
 def test_many_groups_take_several_rows(device, monkeypatch):
     monkeypatch.setattr(_writing, "MOST_GROUPS", 3)
     x, fused = np.arange(2500, dtype="i4"), device.compile(lambda x: x * 3 + 1, mode="fused")
@@ -142,11 +184,20 @@ def test_layers_that_are_alike_share_a_shader(device, monkeypatch):
 
     def layers(x):
         for _ in range(4):
-            x = gelu(ops.softmax(x)) * 1.0625
+            x = gelu(ops.cumulative_summation(x, axis=1)) * 1.0625
         return x
 
     assert kernels(device.compile(layers, mode="fused"), X).count("shader") == 4
     assert len(compiled) == 1
+
+
+@pytest.mark.parametrize("exponent", [0, -1])
+def test_a_power_on_which_drivers_differ_is_left_to_directml(device, exponent):
+    def function(x):
+        fields = {"InputTensor": x * 2 + 1, "OutputTensor": ops.Output(x.shape), "Exponent": exponent}
+        return ops.dispatch("ELEMENT_WISE_CONSTANT_POW", **fields)
+
+    assert kernels(device.compile(function, mode="fused"), X) == ["shader", "ELEMENT_WISE_CONSTANT_POW"]
 
 
 def test_what_directml_refuses_is_refused(device):

@@ -5,6 +5,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 from pydxml.compute._description import Description
@@ -38,6 +39,8 @@ float Erf(float x) {  // Abramowitz and Stegun, 7.1.26
 class Formula(NamedTuple):
     dtypes: tuple[str, ...]  # that its last input may have
     text: str
+    # What it needs to know of its element's row, as pairs of Sum, Mean or Largest and a term. They are s0 and s1.
+    statistics: tuple[tuple[str, str], ...] = ()
 
 
 _ELEMENT_WISE = {
@@ -117,9 +120,33 @@ FORMULAS = {
     "ACTIVATION_SCALED_ELU": Formula(("float32",), "Gamma * (a > 0 ? a : Alpha * (exp(a) - 1))"),
     "CAST": Formula(ALL, "a"),
     "FILL_VALUE_CONSTANT": Formula(ALL, "Value"),
+    "ACTIVATION_SOFTMAX": Formula(FLOATS, "exp(a - s0) / s1", (("Largest", "a"), ("Sum", "exp(a - s0)"))),
+    "MEAN_VARIANCE_NORMALIZATION1": Formula(
+        ("float32",), "(a - s0) * rsqrt(s1 + Epsilon)", (("Mean", "a"), ("Mean", "(a - s0) * (a - s0)"))
+    ),
+    "MEAN_VARIANCE_NORMALIZATION2": Formula(("float32",), "a * rsqrt(s0 + Epsilon)", (("Mean", "a * a"),)),
 }
 
 
 def formula_of(description: Description) -> Formula | None:
-    options = (value for value in description.values.values() if isinstance(value, str))
-    return FORMULAS.get(" ".join([description.operator, *options]))
+    values = description.values
+    options = (value for value in values.values() if isinstance(value, str))
+    formula = FORMULAS.get(" ".join([description.operator, *options]))
+    return _normalizing(formula, description) if formula and "NORMALIZATION" in description.operator else formula
+
+
+def _normalizing(formula: Formula, description: Description) -> Formula | None:
+    """With the scale and the bias that it has. Only layer and RMS normalization are fused."""
+    values = description.values
+    divides = values.get("NormalizeVariance") or values.get("UseVariance")
+    if not divides or values.get("UseMean") or values["FusedActivation"] or not row_length(description):
+        return None
+    scale, bias = values["ScaleTensor"], values["BiasTensor"]
+    return formula._replace(text=formula.text + " * b" * bool(scale) + f" + {'c' if scale else 'b'}" * bool(bias))
+
+
+def row_length(description: Description) -> int:
+    """How many neighbouring elements share their statistics. 0 if those are not neighbours."""
+    shape = description.values["InputTensor"].layout.shape
+    axes = sorted(description.values.get("Axes", [len(shape) - 1]))
+    return math.prod(shape[axes[0] :]) if axes and axes == [*range(axes[0], len(shape))] else 0

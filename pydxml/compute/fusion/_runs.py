@@ -12,10 +12,13 @@ from pydxml.compute._device import BaseDevice
 from pydxml.compute._layout import Layout
 from pydxml.compute._overwrites import is_whole, without_overwrites
 from pydxml.compute._trace import ALIGNMENT, Node, Region, Trace
-from pydxml.compute.fusion._formulas import ALL, FLOATS, formula_of
-from pydxml.compute.fusion._writing import TooLargeError, Writer, inputs_of, output_of
+from pydxml.compute.fusion._formulas import ALL, FLOATS, FORMULAS, formula_of, row_length
+from pydxml.compute.fusion._moves import MOVES, inputs_of, output_of
+from pydxml.compute.fusion._writing import CutError, Writer, threads_for
 from pydxml.raw import UnsupportedError, d3d12
 from pydxml.runtime import Descriptor, Pipeline, Register, ShaderKernel, Source, bits, compile_source, host_dtype
+
+FUSABLE = frozenset({*MOVES, *(line.split()[0] for line in FORMULAS)})
 
 # -Gis forbids the rewriting of arithmetic that loses NaNs and infinities.
 _ARGUMENTS = "fused.hlsl", "-E", "main", "-T", "cs_6_0", "-Gis"
@@ -23,6 +26,8 @@ _FORMATS = {1: d3d12.DXGI_FORMAT_R8_UINT, 2: d3d12.DXGI_FORMAT_R16_UINT, 4: d3d1
 _MOST_ELEMENTS = 1 << d3d12.D3D12_REQ_BUFFER_RESOURCE_TEXEL_COUNT_2_TO_EXP  # in a view of a buffer
 _LARGEST_HALF = 65504
 _MOST_KERNELS = 128  # in one run
+_MOST_JOINED = 4  # each element of a join reads all its inputs
+_LONGEST_ROW = 4096  # one group of threads takes a whole row
 # A value that is read through several views, or a broadcast, is worked out anew each time.
 _MOST_REPEATED = 4
 _WORTH_A_DISPATCH = 1 << 16  # steps
@@ -44,9 +49,12 @@ def into_shaders(device: BaseDevice, trace: Trace) -> Trace:
     given, known = {*trace.given}, {*trace.given, *trace.constants}
     run: dict[int, Node] = {}  # by the variable that each makes
     read: set[int] = set()
+    works = {id(node.work): node.work for node in nodes}  # a network's layers share them
+    fusable = {key for key, work in works.items() if isinstance(work, Description) and _can_fuse(trace, work)}
     for node in nodes:
         written = {region.variable for region in node.outputs if region}
-        fits = written.isdisjoint(known) and _can_fuse(trace, node)
+        is_new = written.isdisjoint(known) and all(is_whole(trace, region) for region in node.outputs if region)
+        fits = is_new and id(node.work) in fusable
         known |= written
         if fits:
             ends_run = len(run) == _MOST_KERNELS or _reads_in_other_widths(node, run)
@@ -67,26 +75,36 @@ def into_shaders(device: BaseDevice, trace: Trace) -> Trace:
     return trace
 
 
-def _can_fuse(trace: Trace, node: Node) -> bool:
-    work = node.work
-    if not isinstance(work, Description) or not (formula := formula_of(work)):
+def _can_fuse(trace: Trace, work: Description) -> bool:
+    if work.operator not in FUSABLE:
         return False
+    create_operator(trace.stream, work).close()  # what DirectML would refuse is refused here too
     output, inputs = output_of(work), inputs_of(work)
+    in_views = all(str(each.dtype) in ALL and each.span + ALIGNMENT <= _MOST_ELEMENTS for each in (*inputs, output))
+    if not (in_views and output.is_dense and all(each.size <= _MOST_ELEMENTS for each in inputs)):
+        return False
+    if work.operator in MOVES:
+        return len(inputs) <= _MOST_JOINED
+    if not (formula := formula_of(work)) or (formula.statistics and not _suits_a_group(row_length(work), output.size)):
+        return False
     source = (inputs or [output])[-1].dtype
     numbers = [abs(each) for each in work.values.values() if isinstance(each, float)]
     return (
         str(source) in formula.dtypes
-        and all(str(each.dtype) in ALL and each.span + ALIGNMENT <= _MOST_ELEMENTS for each in (*inputs, output))
         and (source != "float16" or all(each <= _LARGEST_HALF for each in numbers))  # DirectML would make them that
+        and work.values.get("Exponent", 1) > 0  # drivers differ on 0 to such a power
         and (work.values.get("ScaleBias") is None or str(source) in FLOATS)
         and (
             work.operator != "CAST"
             or str(output.dtype) in FLOATS
             or np.can_cast(host_dtype(source), host_dtype(output.dtype))
         )
-        and output.is_dense
-        and all(is_whole(trace, region) for region in node.outputs if region)
     )
+
+
+def _suits_a_group(row: int, size: int) -> bool:
+    """Many short rows would leave most threads idle."""
+    return row <= _LONGEST_ROW and size // row * threads_for(row) <= _MOST_REPEATED * size + _WORTH_A_DISPATCH
 
 
 def _output(node: Node) -> tuple[int, Layout]:
@@ -103,7 +121,7 @@ def _reads_in_other_widths(node: Node, run: dict[int, Node]) -> bool:
 
 
 def _fused(device: BaseDevice, trace: Trace, run: list[Node], uses: Counter[int]) -> list[Node]:
-    """A shader for each size of output that later nodes need; or what the halves give, if that would be too much."""
+    """A shader for each size of output that later nodes need; or what two parts give, if the run must be cut."""
     if len(run) < 2:
         return run
     layouts = dict(map(_output, run))
@@ -119,13 +137,10 @@ def _fused(device: BaseDevice, trace: Trace, run: list[Node], uses: Counter[int]
     try:
         writers = [Writer(makers, trace.constants, outputs, size) for size, outputs in by_size.items()]
         if sum(len(each.operators) * each.size for each in writers) > allowed:
-            raise TooLargeError
-    except TooLargeError:
-        halves = run[: len(run) // 2], run[len(run) // 2 :]
-        return [node for half in halves for node in _fused(device, trace, half, uses)]
-    for node in run:  # what DirectML would refuse is refused here too
-        assert isinstance(node.work, Description)
-        create_operator(trace.stream, node.work).close()
+            raise CutError
+    except CutError as cut:
+        at = len(run) // 2 if cut.variable is None else min([*makers].index(cut.variable) + 1, len(run) - 1)
+        return [node for part in (run[:at], run[at:]) for node in _fused(device, trace, part, uses)]
     return [_node(device, writer, {each: layouts[each] for each in by_size[writer.size]}) for writer in writers]
 
 
@@ -136,8 +151,10 @@ def _node(device: BaseDevice, writer: Writer, outputs: dict[int, Layout]) -> Nod
         Descriptor(f"input{at}", "uav", d3d12.DXGI_FORMAT_R32_TYPELESS, 4, each.room // 4, 0, False, read_only=True)
         for at, each in enumerate(reads)
     ]
+    in_place = set()
     for at, layout in enumerate(outputs.values()):
         width = bits(layout.dtype) // 8
+        in_place |= {(read, at) for read in writer.reads_in_place(8 * width)}
         buffers.append(Descriptor(f"output{at}", "uav", _FORMATS[width], width, layout.size, 0, False))
 
     source = Source(writer.text, _ARGUMENTS)
@@ -147,5 +164,6 @@ def _node(device: BaseDevice, writer: Writer, outputs: dict[int, Layout]) -> Nod
     if (kernel := device._kernels.get(key)) is None:
         registers = [Register("uav", len(buffers), 0, 0)]
         pipeline = Pipeline(device._stream, name, compile_source(*source).bytecode, registers, (6, 0), 0, source)
-        kernel = device._kernels.put(key, ShaderKernel(pipeline, tuple(buffers), writer.groups))
+        kernel = ShaderKernel(pipeline, tuple(buffers), writer.groups, in_place=frozenset(in_place))
+        device._kernels.put(key, kernel)
     return Node(kernel, reads, writes)

@@ -11,6 +11,10 @@ SIGNED_REMAINDER = pytest.mark.xfail(
     raises=AssertionError,
     reason="translated, DirectML's int64 modulus is unsigned: -7 and 19 give 10, which is (2**64 - 7) % 19",
 )
+HUGE_DIVISOR = pytest.mark.xfail(
+    raises=AssertionError,
+    reason="the GPU multiplies by a reciprocal, which is flushed to 0; Vulkan bounds the error only up to 2**126",
+)
 WIDE_PRODUCT = pytest.mark.xfail(
     raises=UnsupportedError,
     reason="vkd3d refuses DirectML's shader: 'E8021: Structured TGSM byte stride 8 is not supported'",

@@ -18,11 +18,11 @@ from pydxml.compute.rules._arithmetic import add, divide, multiply, subtract
 from pydxml.compute.rules._bits import bitwise_and, bitwise_or, right_shift
 from pydxml.compute.rules._broadcasting import unsigned
 from pydxml.compute.rules._casting import converted
-from pydxml.compute.rules._comparison import equal, greater_equal, isinf, less, logical_or, where
+from pydxml.compute.rules._comparison import equal, greater, greater_equal, isinf, less, logical_or, where
 from pydxml.compute.rules._indexing import gather
 from pydxml.compute.rules._limits import fmax, fmin
 from pydxml.compute.rules._unary import abs, exp, log, negative, sqrt
-from pydxml.compute.standard._floats import copysign, keeping_nans, through_float32
+from pydxml.compute.standard._floats import copysign, divisible, keeping_nans, through_float32
 
 (_INT32,) = types("int32")
 _LN2 = math.log(2)
@@ -65,6 +65,7 @@ def atan(x: Operand, /) -> Value:
 @through_float32
 def atan2(x1: Operand, x2: Operand, /) -> Value:
     """The angle of the point with y = x1 and x = x2, from -pi to pi."""
+    x1, x2 = divisible(fmax(abs(x1), abs(x2)), x1, x2)
     is_flat = less(abs(x1), multiply(x2, 0.25))
     return keeping_nans(where(is_flat, _odd(divide(x1, x2), _ATAN), _arithmetic.atan2(x1, x2)), x1, x2)
 
@@ -103,7 +104,7 @@ def acosh(x: Operand, /) -> Value:
 @through_float32
 def atanh(x: Operand, /) -> Value:
     """The inverse hyperbolic tangent."""
-    return _unless_small(x, 0.25, _odd(x, _ATANH), _unary.atanh(x))
+    return where(greater(abs(x), 1), math.nan, _unless_small(x, 0.25, _odd(x, _ATANH), _unary.atanh(x)))
 
 
 @through_float32
@@ -142,7 +143,7 @@ def hypot(x1: Operand, x2: Operand, /) -> Value:
     """sqrt(x1**2 + x2**2), without overflow."""
     sizes = abs(x1), abs(x2)
     longer = fmax(*sizes)
-    ratio = where(equal(longer, 0), 0, divide(fmin(*sizes), longer))
+    ratio = where(equal(longer, 0), 0, divide(*divisible(longer, fmin(*sizes), longer)))
     length = keeping_nans(multiply(longer, sqrt(add(multiply(ratio, ratio), 1))), x1, x2)
     return where(logical_or(isinf(x1), isinf(x2)), math.inf, length)
 

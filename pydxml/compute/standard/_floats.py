@@ -33,6 +33,7 @@ from pydxml.runtime import DType, bits, host_dtype
 Rule = TypeVar("Rule", bound=Callable[..., Value])
 
 _HALF_OVERFLOW = 65520
+_LARGEST_DIVISOR = 2.0**126
 
 
 def through_float32(rule: Rule) -> Rule:
@@ -51,6 +52,12 @@ def rounded_to(x: Value, dtype: DType) -> Value:
     if dtype == x.dtype:
         return x
     return converted(where(greater_equal(_unary.abs(x), _HALF_OVERFLOW), multiply(x, math.inf), x), dtype)
+
+
+def divisible(size: Operand, *operands: Operand) -> list[Value]:
+    """The float32 operands, quartered where `size` is too large to divide by. A GPU takes its reciprocal to be 0."""
+    scale = where(greater_equal(size, _LARGEST_DIVISOR), constant(0.25, FLOAT32), 1)
+    return [multiply(each, scale) for each in operands]
 
 
 def keeping_nans(result: Value, *operands: Operand) -> Value:

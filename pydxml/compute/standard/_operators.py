@@ -27,7 +27,15 @@ from pydxml.compute.rules._comparison import (
 )
 from pydxml.compute.rules._limits import fmax, fmin
 from pydxml.compute.rules._reduction import reduce
-from pydxml.compute.standard._floats import copysign, isfinite, keeping_nans, rounded_to, signbit, through_float32
+from pydxml.compute.standard._floats import (
+    copysign,
+    divisible,
+    isfinite,
+    keeping_nans,
+    rounded_to,
+    signbit,
+    through_float32,
+)
 from pydxml.raw import ArgumentTypeError
 from pydxml.runtime import bits
 
@@ -117,8 +125,9 @@ def _digits(x: Operand) -> tuple[Value, Value]:
 
 @through_float32
 def _floor_divide(a: Operand, b: Operand) -> Value:
-    quotient, rest = divide(a, b), _fmod(a, b)
-    exact = subtract(_unary.round(divide(subtract(a, rest), b)), _is_opposed(rest, b))
+    rest = _fmod(a, b)
+    top, whole, bottom = divisible(_unary.abs(b), a, subtract(a, rest), b)
+    quotient, exact = divide(top, bottom), subtract(_unary.round(divide(whole, bottom)), _is_opposed(rest, b))
     return where(logical_and(isfinite(quotient), isfinite(b)), copysign(exact, quotient), quotient)
 
 

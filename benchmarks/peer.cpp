@@ -40,9 +40,6 @@ struct Settings {
 
 struct Batch {
     ID3D12CommandAllocator *allocator;
-    ID3D12DescriptorHeap *heap;
-    D3D12_CPU_DESCRIPTOR_HANDLE cpu;
-    D3D12_GPU_DESCRIPTOR_HANDLE gpu;
     ID3D12Resource *staging;
     void *mapped;
     UINT64 fence_value;
@@ -57,7 +54,11 @@ struct Peer : Settings {
     UINT64 submitted;
     ID3D12Resource *readback[2];
     IDMLCommandRecorder *recorder;
+    ID3D12DescriptorHeap *heap;
+    D3D12_CPU_DESCRIPTOR_HANDLE cpu;
+    D3D12_GPU_DESCRIPTOR_HANDLE gpu;
     IDMLBindingTable *tables[TABLES];
+    bool bound[TABLES];
     IDMLCompiledOperator *add;
     UINT add_descriptors, increment;
     UINT64 add_bytes;
@@ -74,7 +75,8 @@ struct Peer : Settings {
         QueryPerformanceFrequency(&frequency);
         QueryPerformanceCounter(&start);
         LONGLONG deadline = start.QuadPart + frequency.QuadPart * poll_microseconds / 1000000;
-        for (now = start; fence->GetCompletedValue() < value && now.QuadPart < deadline;) QueryPerformanceCounter(&now);
+        for (now = start; fence->GetCompletedValue() < value && now.QuadPart < deadline; QueryPerformanceCounter(&now))
+            SwitchToThread();
         if (fence->GetCompletedValue() < value) {
             TRY(fence->SetEventOnCompletion(value, event));
             WaitForSingleObject(event, INFINITE);
@@ -93,7 +95,7 @@ struct Peer : Settings {
         if (batch->fence_value > reached) TRY(wait(batch->fence_value));
         TRY(batch->allocator->Reset());
         TRY(commands->Reset(batch->allocator, nullptr));
-        commands->SetDescriptorHeaps(1, &batch->heap);
+        commands->SetDescriptorHeaps(1, &heap);
         return S_OK;
     }
 
@@ -118,7 +120,7 @@ struct Peer : Settings {
 
     HRESULT point(UINT table, IDMLDispatchable *dispatchable, UINT count) {
         UINT offset = table * count * increment;
-        DML_BINDING_TABLE_DESC desc = {dispatchable, {batch->cpu.ptr + offset}, {batch->gpu.ptr + offset}, count};
+        DML_BINDING_TABLE_DESC desc = {dispatchable, {cpu.ptr + offset}, {gpu.ptr + offset}, count};
         return tables[table]->Reset(&desc);
     }
 
@@ -155,11 +157,11 @@ EXPORT HRESULT peer_create(const Settings *settings, Peer **created) {
     D3D12_DESCRIPTOR_HEAP_DESC heap = {D3D12_DESCRIPTOR_HEAP_TYPE_CBV_SRV_UAV, UINT(peer->descriptors),
                                        D3D12_DESCRIPTOR_HEAP_FLAG_SHADER_VISIBLE};
     peer->increment = device->GetDescriptorHandleIncrementSize(heap.Type);
+    TRY(device->CreateDescriptorHeap(&heap, IID_PPV_ARGS(&peer->heap)));
+    peer->heap->GetCPUDescriptorHandleForHeapStart(&peer->cpu);
+    peer->heap->GetGPUDescriptorHandleForHeapStart(&peer->gpu);
     for (Batch *batch = peer->batches; batch < peer->batches + peer->batches_in_flight; batch++) {
         TRY(device->CreateCommandAllocator(type, IID_PPV_ARGS(&batch->allocator)));
-        TRY(device->CreateDescriptorHeap(&heap, IID_PPV_ARGS(&batch->heap)));
-        batch->heap->GetCPUDescriptorHandleForHeapStart(&batch->cpu);
-        batch->heap->GetGPUDescriptorHandleForHeapStart(&batch->gpu);
         TRY(peer->staging_buffer(D3D12_HEAP_TYPE_UPLOAD, D3D12_RESOURCE_STATE_GENERIC_READ, &batch->staging));
         TRY(batch->staging->Map(0, &NOTHING, &batch->mapped));
     }
@@ -199,16 +201,15 @@ EXPORT HRESULT peer_prepare_add(Peer *peer, UINT64 elements) {
     return peer_synchronize(peer);
 }
 
-// Submits a = start + step, b = a + step, a = b + step and so on, without waiting.
+// Submits a = start + step, b = a + step, a = b + step and so on, without waiting. Each call names the same buffers.
 EXPORT HRESULT peer_chain(Peer *peer, ID3D12Resource *start, ID3D12Resource *step, ID3D12Resource *a, ID3D12Resource *b,
                           UINT64 count) {
     ID3D12Resource *sources[TABLES] = {start, a, b}, *targets[TABLES] = {a, b, a};
     for (UINT64 done = 0; done < count;) {
         TRY(peer->open());
-        bool bound[TABLES] = {};
         for (UINT64 recorded = 0; recorded < peer->batch_commands && done < count; recorded++, done++) {
             UINT table = done ? 2 - done % 2 : 0;
-            if (!bound[table]) {
+            if (!peer->bound[table]) {
                 UINT64 size = peer->add_bytes;
                 DML_BUFFER_BINDING buffers[] = {{sources[table], 0, size}, {step, 0, size}, {targets[table], 0, size}};
                 DML_BINDING_DESC bindings[3];
@@ -216,7 +217,7 @@ EXPORT HRESULT peer_chain(Peer *peer, ID3D12Resource *start, ID3D12Resource *ste
                 TRY(peer->point(table, peer->add, peer->add_descriptors));
                 peer->tables[table]->BindInputs(2, bindings);
                 peer->tables[table]->BindOutputs(1, bindings + 2);
-                bound[table] = true;
+                peer->bound[table] = true;
             }
             if (recorded) peer->barrier();
             peer->recorder->RecordDispatch(peer->commands, peer->add, peer->tables[table]);

@@ -17,7 +17,9 @@ from tests.onnx.models import model
 device = dx.Device()
 x = device.tensor(np.ones((4, 3), "f4"))
 def chain(x):
-    return ops.tanh(ops.relu(ops.tanh(ops.relu(x))))
+    for _ in range(4):
+        x = ops.tanh(ops.relu(x))
+    return x
 """
 FORGET = "_queue.Queue.keep = lambda self, thing=None, keep=_queue.Queue.keep: keep(self)"
 # The mode, the work, and what removes the guard.

@@ -10,7 +10,7 @@ import functools
 import inspect
 import math
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -29,6 +29,7 @@ from pydxml.raw import ArgumentError, ArgumentTypeError, Error, UnsupportedError
 from pydxml.runtime import PackedType, Storage, as_array, save_snapshots
 
 _signature = functools.cache(inspect.signature)
+_NUMPY_REALS = np.integer, np.floating
 
 
 class Recipe:
@@ -73,10 +74,13 @@ class Recipe:
         return result.copy() if taken or result._offset or not result.is_contiguous else result
 
     def run(self, device: BaseDevice, tensors: Sequence[Resident], numbers: Sequence[np.generic] = ()) -> list[Storage]:
-        """The caller holds the stream's lock."""
+        """On tensors that are not traced. The caller holds the stream's lock."""
         stream = device._stream
-        storages = [*map(storage_of, tensors), *map(device._number, numbers)]
-        starts = [tensor._offset and tensor._start for tensor in tensors] + [0] * len(numbers)
+        storages: list[Any] = [tensor._storage for tensor in tensors]
+        starts = [tensor._offset and tensor._start for tensor in tensors]
+        for number in numbers:
+            storages.append(device._number(number))
+            starts.append(0)
         if self.plain and not any(starts):
             return self.plain.run(stream, storages)
         memory, placement = place(storages, starts, self.written, self.alignment)
@@ -113,16 +117,18 @@ def eager(rule: Callable[..., Any], default_device: Callable[[], BaseDevice]) ->
         if args and not kwargs and TRACING.get() is None and isinstance(args[0], Resident):
             device = args[0]._device
             key: list[object] = [rule]
-            given = []
+            given: list[Any] = []
             for each in args:
                 if not isinstance(each, Resident) or each._device is not device or each._offset:
                     break
+                if type(storage := each._storage) is Placeholder:
+                    break
                 key.append(each._layout)
-                given.append(each._storage)
+                given.append(storage)
             else:
                 with (stream := device._stream).lock:
                     recipe = device._calls.get(tuple(key))
-                    if recipe and recipe.plain and Placeholder not in map(type, given) and not stream.closed:
+                    if recipe and recipe.plain:
                         return device._tensor(recipe.plain.run(stream, given)[0], recipe.returned[0])
         return call(rule, args, kwargs, default_device)
 
@@ -139,7 +145,7 @@ def call(rule: Callable[..., Any], args: Any, kwargs: dict[str, Any], default_de
     key = _key(rule, args, kwargs, out, found)
     tracing = TRACING.get()
     origins: dict[int, Resident] = {}
-    if tracing or chosen is not None or not (device := _only_device(found, out)):
+    if tracing or chosen is not None or not (device := only_device(found + out if out else found)):
         tracing = tracing or _tracing_elsewhere(found)
         with naming(rule.__name__.lstrip("_")):
             device = device_of(found, chosen, tracing) or default_device()
@@ -216,10 +222,10 @@ def _key(rule: Callable[..., Any], args: Any, kwargs: Any, out: Any, found: list
     return key
 
 
-def _only_device(found: list[Any], out: list[Any] | None) -> BaseDevice | None:
+def only_device(found: list[Any]) -> BaseDevice | None:
     """That of the tensors, in the usual case: they are real, on one device, and nothing else needs to be brought."""
     device = None
-    for each in (*found, *out) if out else found:
+    for each in found:
         if not isinstance(each, Resident) or type(each._storage) is Placeholder:
             return None
         if each._device is not (device := device or each._device):
@@ -296,27 +302,26 @@ def _for_any_numbers(
 ) -> tuple[Recipe | None, Sequence[np.generic]]:
     """Once a kind of call comes with other numbers than its first, they become inputs of one recipe for all."""
     numbers: list[Any] = []
-
-    def stand_in(parameter: int | str, value: Any) -> Any:
-        real = type(value) in (int, float) or isinstance(value, (np.integer, np.floating))
-        if not (real and parameter in _number_parameters(rule) and -math.inf < value < math.inf):
-            return value
-        numbers.append(value)
-        return number_at(len(numbers) - 1, type(value))
-
-    args = [stand_in(*each) for each in enumerate(args)]
-    kwargs = {name: stand_in(name, value) for name, value in kwargs.items()}
+    args, kwargs, parameters = [*args], {**kwargs}, _number_parameters(rule)
+    for holder, items in (args, enumerate(args)), (kwargs, kwargs.items()):
+        for parameter, value in items:
+            real = type(value) in (int, float) or isinstance(value, _NUMPY_REALS)
+            if real and parameter in parameters and -math.inf < value < math.inf:
+                holder[parameter] = number_at(len(numbers), type(value))
+                numbers.append(value)
     if not numbers:
         return None, ()
     key = _key(rule, args, kwargs, out, [])
     known = device._calls.get(key)
     if known is None or known == "seen":
         device._calls.put(key, "fixed" if known else "seen")
-    with suppress(Error):  # then the numbers are fixed in a recipe of their own, which says what is wrong with them
+    try:
         if known == "seen":
             known = device._calls.put(key, Recipe(device, rule, args, kwargs, _checked(rule, args, kwargs, out)))
         if isinstance(known, Recipe):
             elements = [scalar(numbers[at], dtype, "a number") for at, dtype in known.trace.numbers]
             if all(map(math.isfinite, elements)):
                 return known, elements
+    except Error:  # then the numbers are fixed in a recipe of their own, which says what is wrong with them
+        pass
     return None, ()

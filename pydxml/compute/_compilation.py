@@ -111,7 +111,7 @@ class Compilation:
 
     def is_current(self, shared: Memory) -> bool:
         """False once the function must be traced again, although its arguments look the same."""
-        if self._single_use or any(guard.outdated for guard in self._guards):
+        if self._single_use or (self._guards and any(guard.outdated for guard in self._guards)):
             return False
         return not shared.written or not any(each.original.buffer.serial in shared.written for each in self.snapshots)
 
@@ -122,7 +122,7 @@ class Compilation:
         if self._unwritten.snapshot_changes != stream.snapshot_changes:
             self._unwritten = self._find_captured(stream, set())
         captured = self._unwritten
-        if max(self.written, default=-1) < len(inputs) and writes.isdisjoint(captured.buffers):
+        if not self.written or (self.written[-1] < len(inputs) and writes.isdisjoint(captured.buffers)):
             memory, placement = place(storages, starts, self.written, self._alignment)
             return storages + captured.storages, memory + captured.storages, placement, captured.outdated
         captured = self._find_captured(stream, writes)

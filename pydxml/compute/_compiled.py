@@ -14,7 +14,7 @@ from typing import Any, Generic, Literal, TypeAlias, TypeVar, get_args
 
 from pydxml.compute._arguments import changed_part, freeze, same_objects, substitute
 from pydxml.compute._cache import Cache
-from pydxml.compute._calls import as_input, write_back
+from pydxml.compute._calls import as_input, only_device, write_back
 from pydxml.compute._compilation import Compilation, Memory
 from pydxml.compute._device import BaseDevice
 from pydxml.compute._explaining import explain
@@ -145,8 +145,8 @@ class CompiledFunction(Generic[Result]):
         device, state = self._device, self._state
         found: list[Any] = []
         key = _key(args, kwargs, found)
-        inputs = [as_input(device, each) for each in found]
-        if not same_objects(inputs, found):  # arrays count by their layouts on the device
+        inputs = [*found] if (is_there := only_device(found) is device) else [as_input(device, each) for each in found]
+        if not (is_there or same_objects(inputs, found)):  # arrays count by their layouts on the device
             remaining = iter(inputs)
             is_flat = not kwargs and same_objects(found, args)
             given: Any = (tuple(inputs), {}) if is_flat else substitute((args, kwargs), lambda _: next(remaining))

@@ -23,16 +23,18 @@ def place(
     storages: Sequence[Storage], starts: Sequence[int], written: Sequence[int], alignment: int
 ) -> tuple[list[Storage], Placement]:
     """The aligned memory to give for tensors that start at these bits of these storages, and how they lie in it."""
-    memory, placement = [], []
-    buffers = {storages[at].buffer: at for at in reversed(written)}
+    memory, placement, step = [*storages], [], 8 * alignment
+    buffers = {storages[at].buffer: at for at in reversed(written)} if written else {}
     places: dict[object, int] = {}
-    for at, (storage, start) in enumerate(zip(storages, starts, strict=True)):
-        if start >= 8 * alignment:
-            skipped = start // (8 * alignment) * alignment
-            storage, start = storage.window(skipped, storage.nbytes - skipped), start - 8 * skipped
-        memory.append(storage)
-        group = buffers.get(storage.buffer)
-        placement.append((start, at, at) if group is None else (start, group, places.setdefault(storage.place, at)))
+    for at, start in enumerate(starts):
+        storage = storages[at]
+        if start >= step:
+            skipped = start // step * alignment
+            storage = memory[at] = storage.window(skipped, storage.nbytes - skipped)
+        if storage.buffer in buffers:
+            placement.append((start % step, buffers[storage.buffer], places.setdefault(storage.place, at)))
+        else:
+            placement.append((start % step, at, at))
     return memory, tuple(placement)
 
 

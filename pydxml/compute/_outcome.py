@@ -64,7 +64,8 @@ class Outcome:
             if variable in joiner.written and variable in joiner.trace.given:
                 self._made.append(_Made(view, joiner.trace.given.index(variable), False))
             else:
-                self._made.append(_Made(view, joiner.result(view), True))
+                layout = view._layout if view._layout.is_dense else dense(view.dtype, view.shape)
+                self._made.append(_Made(Value(view._storage, layout), joiner.result(view), True))
 
     @property
     def result_layouts(self) -> list[Layout]:
@@ -76,8 +77,7 @@ class Outcome:
         tensors = []
         for view, at, is_result in self._made:
             if is_result:
-                layout = view._layout
-                tensors.append(device._tensor(results[at], layout if layout.is_dense else dense(*layout[:2])))
+                tensors.append(device._tensor(results[at], view._layout))
             elif at >= len(inputs):
                 tensors.append(device._tensor(given[at], view._layout, view._offset))
             else:

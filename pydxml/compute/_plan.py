@@ -10,9 +10,12 @@ from pydxml.compute._compiler import compile_operator
 from pydxml.compute._description import Description
 from pydxml.compute._device import BaseDevice
 from pydxml.compute._trace import Node, Region, Trace
-from pydxml.runtime import Kernel, Storage, Storages, Stream, size_class
+from pydxml.runtime import Hazards, Kernel, Launch, Program, Storage, Storages, Stream, size_class
 
 _ABSENT = -1  # the last of a run's memory, which is None
+# One more scratch buffer costs less than a barrier, up to these.
+_SPARE_BYTES = 1 << 20
+_MOST_BUSY = 16
 
 
 class Step(NamedTuple):
@@ -24,38 +27,45 @@ class Step(NamedTuple):
 def number_buffers(trace: Trace) -> tuple[list[Node], list[int]]:
     """The nodes over buffers, and each buffer's size: the given, the constants, the results, then the scratch buffers.
 
-    A scratch buffer serves one intermediate after another.
+    A scratch buffer serves one intermediate after another, but not so soon that this alone would need a barrier.
     """
     fixed = [*trace.given, *trace.constants, *trace.results]
     buffers, sizes = {variable: at for at, variable in enumerate(fixed)}, [trace.sizes[each] for each in fixed]
     last_use = {region.variable: at for at, node in enumerate(trace.nodes) for region in node.regions()}
     free: list[int] = []
+    busy: set[int] = set()  # the buffers that kernels since the last barrier touch
+    hazards = Hazards(busy.clear)
     for at, node in enumerate(trace.nodes):
         variables = dict.fromkeys(region.variable for region in node.regions())
+        hazards.order(*([each.variable for each in end if each] for end in (node.inputs, node.outputs)))
         for variable in variables:
             if variable not in buffers:
                 needed = trace.sizes[variable]
-                if not free:
-                    free.append(len(sizes))
+                is_choosy = needed <= _SPARE_BYTES and len(busy) < _MOST_BUSY
+                if not (choices := [each for each in free if not (is_choosy and each in busy)]):
+                    choices = [len(sizes)]
+                    free += choices
                     sizes.append(0)
                 # The smallest that fits, or else the one that must grow least.
                 buffer = buffers[variable] = min(
-                    free, key=lambda each: (sizes[each] < needed, abs(sizes[each] - needed))
+                    choices, key=lambda each: (sizes[each] < needed, abs(sizes[each] - needed))
                 )
                 free.remove(buffer)
                 sizes[buffer] = max(sizes[buffer], needed)
+        busy.update(buffers[each] for each in variables)
         free += [buffers[each] for each in variables if last_use[each] == at and buffers[each] >= len(fixed)]
     places = [(buffers.get(variable, _ABSENT), 0) for variable in range(len(trace.sizes))]
     return [node.relocated(places) for node in trace.nodes], sizes
 
 
-class Plan:
+class Plan(Program):
     """Made from a lowered trace, and run, under the stream's lock. It holds no Device."""
 
     def __init__(self, device: BaseDevice, trace: Trace) -> None:
         works = {id(node.work): node.work for node in trace.nodes}  # a network's layers share them
         compiled = {key: _kernel(device, work) for key, work in works.items()}
         kernels = [compiled[id(node.work)] for node in trace.nodes]
+        super().__init__(kernels)
         trace = trace.with_nodes(trace.nodes)
         for at, kernel in enumerate(kernels):
             if kernel.scratch:
@@ -64,8 +74,9 @@ class Plan:
         self.nodes, self.sizes = number_buffers(trace)
         self.constants = [device._constant(array) for array in trace.constants.values()]
         self.given = len(trace.given)
-        made = [(size, size_class(size)) for size in self.sizes[self.given + len(self.constants) :]]
+        self._made = made = [(size, size_class(size)) for size in self.sizes[self.given + len(self.constants) :]]
         self.results, self.scratch = made[: len(trace.results)], made[len(trace.results) :]
+        self._returned = slice(self.given, self.given + len(trace.results))
         self._windows: dict[tuple[int, int], int] = {}  # by buffer and offset: where it is in a run's memory
         self.steps = [
             Step(kernel, self._picker(node.inputs), self._picker(node.outputs))
@@ -73,30 +84,18 @@ class Plan:
         ]
 
     def run(self, stream: Stream, given: Sequence[Storage]) -> list[Storage]:
-        allocate = stream.pool.allocate
-        results = [allocate(nbytes, size) for nbytes, size in self.results]
-        self.launch(stream, given, results, [allocate(nbytes, size) for nbytes, size in self.scratch])
-        return results
+        memory = [*given]
+        for nbytes, size in self._made:
+            memory.append(stream.pool.allocate(nbytes, size))
+        stream.run(self, memory)
+        return memory[self._returned]
 
-    def launch(
-        self, stream: Stream, given: Sequence[Storage], results: Sequence[Storage], scratch: Sequence[Storage]
-    ) -> None:
-        memory = self._memory(given, results, scratch)
-        for kernel, reads, writes in self.steps:
-            stream.launch(kernel, reads(memory), writes(memory))
-
-    def launches(
-        self, given: Sequence[Storage], results: Sequence[Storage], scratch: Sequence[Storage]
-    ) -> Iterator[tuple[Kernel, Storages, Storages]]:
-        memory = self._memory(given, results, scratch)
-        return ((kernel, reads(memory), writes(memory)) for kernel, reads, writes in self.steps)
-
-    def _memory(self, given: Sequence[Storage], results: Sequence[Storage], scratch: Sequence[Storage]) -> list[Any]:
-        memory: list[Any] = [*given, *self.constants, *results, *scratch]
-        for buffer, offset in self._windows:
-            memory.append(memory[buffer].window(offset, self.sizes[buffer] - offset))
-        memory.append(None)
-        return memory
+    def launches(self, memory: Sequence[Storage]) -> Iterator[Launch]:
+        """`memory` has the given, the results, and the scratch buffers."""
+        whole: list[Any] = [*memory[: self.given], *self.constants, *memory[self.given :]]
+        whole += [whole[buffer].window(offset, self.sizes[buffer] - offset) for buffer, offset in self._windows]
+        whole.append(None)
+        return ((kernel, reads(whole), writes(whole)) for kernel, reads, writes in self.steps)
 
     def _picker(self, regions: Sequence[Region | None]) -> Callable[[list[Any]], Storages]:
         places = [_ABSENT if region is None else self._place(region) for region in regions]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Sequence
 
 from pydxml.compute._device import BaseDevice
@@ -10,7 +11,8 @@ from pydxml.compute._lowering import Placement
 from pydxml.compute._plan import Plan
 from pydxml.runtime import Recordings, Storage, Stream
 
-_WORTH_RECORDING = 4  # kernels; fewer cost less to record again than a submission of their own does
+_RECENT = 4  # placements of a call's tensors that count as a loop's
+_WORTH_RECORDING = 8  # kernels; fewer cost less to record again than a submission of their own does
 _BYTES_PER_KERNEL = 1 << 20  # about what the device copies while the host records one
 
 
@@ -39,7 +41,7 @@ class Replay:
         self._scratch: list[Storage] = []
         self._fixed: dict[int, Storage] = {}  # by position among the given and the results
         self._moving: set[int] = set()
-        self._last: list[object] | None = None
+        self._recent: deque[tuple[object, ...]] = deque(maxlen=_RECENT)
 
     def run(self, stream: Stream, given: Sequence[Storage]) -> list[Storage]:
         plan = self.plan
@@ -48,36 +50,34 @@ class Replay:
         first = self._recordings is None
         if self._recordings is None:
             self._scratch = stream.scratch([nbytes for nbytes, _ in plan.scratch])
-            self._recordings = Recordings(stream, [step.kernel for step in plan.steps])
+            self._recordings = Recordings(stream, plan)
         results = [stream.pool.allocate(nbytes, size) for nbytes, size in plan.results]
         ends = [*given, *results]
-        places = self._places(stream, ends, self._recordings)
-        bound = ends.copy()
-        for at, fixed in self._fixed.items():
-            bound[at] = fixed
+        places, memory = [each.place for each in ends], ends + self._scratch
+        detours = self._detours(stream, tuple(places), self._recordings)
+        for at, fixed in detours.items():
+            places[at], memory[at] = fixed.place, fixed
             if at < plan.given:
                 stream.copy(fixed, ends[at].window(0, min(ends[at].nbytes, self._sizes[at])))
-        memory = bound[: plan.given], bound[plan.given :], self._scratch
         # A function that runs only once needs no recording.
-        if first or not self._recordings.submit(places, lambda: plan.launches(*memory)):
-            plan.launch(stream, *memory)
-        for at, fixed in self._fixed.items():
+        if first or not self._recordings.submit(tuple(places), memory):
+            stream.run(plan, memory)
+        for at, fixed in detours.items():
             if at >= plan.given or at in self._written:
                 stream.copy(ends[at], fixed.window(0, min(ends[at].nbytes, self._sizes[at])))
         return results
 
-    def _places(self, stream: Stream, ends: list[Storage], recordings: Recordings) -> tuple[object, ...]:
-        """What a recording must bind. Once there is no room for another, those that keep moving are fixed."""
-        places = [each.place for each in ends]
-        for at, fixed in self._fixed.items():
-            places[at] = fixed.place
-        if places != self._last:
-            last, self._last = self._last or places, places
-            moved = {at for at, (now, before) in enumerate(zip(places, last, strict=True)) if now != before}
-            moving, self._moving = (moved & self._moving) - self._aliased, moved
-            cost = sum(self._sizes[at] for at in (*moving, *self._fixed))
-            if moving and recordings.lacks_room(tuple(places)) and cost <= self._kernels * _BYTES_PER_KERNEL:
-                for at in moving:
-                    self._fixed[at] = stream.allocate(self._sizes[at])
-                    places[at] = self._fixed[at].place
-        return tuple(places)
+    def _detours(self, stream: Stream, places: tuple[object, ...], recordings: Recordings) -> dict[int, Storage]:
+        """The fixed buffers for this call. Once there is no room for another recording, what keeps moving gets one."""
+        recent, last = places in self._recent, self._recent[-1] if self._recent else places
+        if recent:
+            self._recent.remove(places)
+        self._recent.append(places)
+        if recent:
+            return {}
+        moved = {at for at, (now, before) in enumerate(zip(places, last, strict=True)) if now != before}
+        moving, self._moving = (moved & self._moving) - self._aliased - self._fixed.keys(), moved
+        cost = sum(self._sizes[at] for at in (*moving, *self._fixed))
+        if moving and recordings.is_full and cost <= self._kernels * _BYTES_PER_KERNEL:
+            self._fixed |= {at: stream.allocate(self._sizes[at]) for at in moving}
+        return self._fixed

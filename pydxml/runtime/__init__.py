@@ -8,7 +8,7 @@ from pydxml.runtime._agility import chosen as chosen_sdk
 from pydxml.runtime._buffer import Buffer, Storage
 from pydxml.runtime._commands import Hazards
 from pydxml.runtime._dxc import Compiled, ShaderError, compile_source, disassemble
-from pydxml.runtime._kernel import Copy, Kernel, Operator, Storages
+from pydxml.runtime._kernel import Copy, Kernel, Launch, Operator, Program, Storages
 from pydxml.runtime._markers import capturable_work, event, label, marker
 from pydxml.runtime._native import QUEUE_TYPES, buffer_size, check_parent, level_numbers, own
 from pydxml.runtime._pix import capture, load_pix
@@ -53,9 +53,11 @@ __all__ = [
     "Descriptor",
     "Hazards",
     "Kernel",
+    "Launch",
     "Operator",
     "PackedType",
     "Pipeline",
+    "Program",
     "Recordings",
     "Register",
     "SdkChoice",

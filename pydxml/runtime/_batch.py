@@ -17,15 +17,19 @@ class Batch:
         self._device = device
         self.allocator = device.CreateCommandAllocator(list_type, d3d12.ID3D12CommandAllocator)
         self.reset_allocator = self.allocator.abi.Reset
-        self.heap, self.descriptors = heap, range(first, first + DESCRIPTORS)
+        self._share = heap, range(first, first + DESCRIPTORS)
+        self._own: tuple[DescriptorHeap, range] | None = None
         self._staging: tuple[Buffer, int] | None = None
-        self.fence_value = self.staged = self.commands = 0
+        self.fence_value = self.staged = 0
 
-    def reset(self, descriptors: int) -> None:
-        """It gets a heap of its own if one dispatch needs more than its share."""
-        self.staged = self.commands = 0
-        if descriptors > len(self.descriptors):
-            self.heap, self.descriptors = DescriptorHeap(self._device, descriptors), range(descriptors)
+    def reset(self, descriptors: int) -> tuple[DescriptorHeap, range]:
+        """The descriptors to fill. They are in a heap of its own if one dispatch needs more than its share."""
+        self.staged = 0
+        if descriptors <= DESCRIPTORS:
+            return self._share
+        if not self._own or descriptors > len(self._own[1]):
+            self._own = DescriptorHeap(self._device, descriptors), range(descriptors)
+        return self._own
 
     def take_staging(self, nbytes: int) -> tuple[Buffer, int, int]:
         """The upload buffer, and the offset and host address of an unused range in it."""
@@ -44,4 +48,5 @@ class Batch:
     def close(self) -> None:
         self.free_staging()
         self.allocator.close()
-        self.heap.native.close()
+        for heap, _ in filter(None, (self._share, self._own)):
+            heap.native.close()

@@ -15,6 +15,7 @@ from pydxml.runtime._buffer import Buffer
 Call: TypeAlias = Callable[[], object]
 
 _UAV = d3d12.D3D12_RESOURCE_STATE_UNORDERED_ACCESS
+_COPY_DEST, _COPY_SOURCE = d3d12.D3D12_RESOURCE_STATE_COPY_DEST, d3d12.D3D12_RESOURCE_STATE_COPY_SOURCE
 _TRANSITION = struct.Struct("iiPIii0P")  # D3D12_RESOURCE_BARRIER, as a transition
 _transition = partial(
     _TRANSITION.pack, d3d12.D3D12_RESOURCE_BARRIER_TYPE_TRANSITION, d3d12.D3D12_RESOURCE_BARRIER_FLAG_NONE
@@ -82,26 +83,35 @@ class Bound(NamedTuple):
     writes: Sequence[int] = ()
 
 
+class Descriptors:
+    """A range of a heap that is being filled, and DirectML's binding tables over it."""
+
+    def __init__(self, heap: DescriptorHeap, span: range) -> None:
+        self.tables: list[Prebound] = []
+        self.restart(heap, span)
+
+    def restart(self, heap: DescriptorHeap, span: range) -> None:
+        self.heap, self.span, self.left, self.tables_held = heap, span, len(span), 0
+
+    def take(self, count: int) -> tuple[int, int]:
+        """The CPU and GPU handles of an unused range."""
+        self.left -= count
+        return self.heap.handles(self.span.start + self.left)
+
+    def close(self) -> None:
+        self.restart(self.heap, self.span)
+        while self.tables:
+            self.tables.pop().native.close()
+
+
 class Commands:
     """Between commands every buffer is in the UNORDERED_ACCESS state, or in COMMON, which promotes to it."""
 
-    def __init__(self, native: d3d12.ID3D12GraphicsCommandList, heap: DescriptorHeap, descriptors: range) -> None:
+    def __init__(self, native: d3d12.ID3D12GraphicsCommandList, descriptors: Descriptors) -> None:
         self.native, self.abi = native, Prebound(native)
         self.barrier = partial(self.abi.ResourceBarrier, 1, ctypes.addressof(_UAV_BARRIER))
         self.hazards = Hazards(self.barrier)
-        self.tables: list[Prebound] = []  # DirectML's binding tables
-        self.restart(heap, descriptors)
-
-    def restart(self, heap: DescriptorHeap, descriptors: range) -> None:
-        """For a list that is recorded anew, with these descriptors of that heap."""
-        self.heap, self._first, self.descriptors_left = heap, descriptors.start, len(descriptors)
-        self.bound: dict[object, Bound] = {}  # the dispatches that can be recorded again as they are
-        self.hazards.clear()
-
-    def take_descriptors(self, count: int) -> tuple[int, int]:
-        """The CPU and GPU handles of an unused range."""
-        self.descriptors_left -= count
-        return self.heap.handles(self._first + self.descriptors_left)
+        self.descriptors = descriptors
 
     def record(self, bound: Bound) -> None:
         calls, reads, writes = bound
@@ -109,6 +119,19 @@ class Commands:
             self.hazards.order(reads, writes)
         # No bytecode runs between these, so Ctrl-C cannot leave a buffer in another state.
         [*map(operator.call, calls)]
+
+    def joined(self, parts: Iterable[Bound]) -> Bound:
+        """As one, with the barriers that they need among themselves."""
+        calls: list[Call] = []
+        hazards = Hazards(partial(calls.append, self.barrier))
+        reads: set[int] = set()
+        writes: set[int] = set()
+        for part in parts:
+            hazards.order(part.reads, part.writes)
+            calls += part.calls
+            reads.update(part.reads)
+            writes.update(part.writes)
+        return Bound(calls, (*reads,), (*writes,))
 
     def in_states(self, states: Iterable[tuple[Buffer, int]], call: Call) -> list[Call]:
         """`call`, between the transitions of these buffers to those states and back. They also order it."""
@@ -122,7 +145,7 @@ class Commands:
 
     def copying(self, target: Buffer, target_offset: int, source: Buffer, source_offset: int, nbytes: int) -> Bound:
         """A copy between two different buffers."""
-        states = (target, d3d12.D3D12_RESOURCE_STATE_COPY_DEST), (source, d3d12.D3D12_RESOURCE_STATE_COPY_SOURCE)
+        states = (target, _COPY_DEST), (source, _COPY_SOURCE)
         region = target.address, target_offset, source.address, source_offset, nbytes
         return Bound(self.in_states(states, partial(self.abi.CopyBufferRegion, *region)))
 
@@ -135,6 +158,5 @@ class Commands:
         self.hazards.clear()
 
     def close(self) -> None:
-        self.bound = {}
-        for native in (*(table.native for table in self.tables), self.native):
-            native.close()
+        self.descriptors.close()
+        self.native.close()

@@ -16,12 +16,13 @@ from pydxml.raw import d3d12
 REMOVED = 2**64 - 1
 # Python handles signals only between waits.
 _WAIT_MILLISECONDS = 50
-# Small work is done sooner than a sleeping thread wakes, so a wait begins by polling.
-_POLL_SECONDS = 300e-6
+# A sleeping thread can take a millisecond to wake, so a wait begins by polling, and giving way to other threads.
+_POLL_SECONDS = 10e-3
 
 if sys.platform == "win32":
     _kernel32 = ctypes.WinDLL("kernel32")
     _kernel32.CreateEventW.restype = ctypes.c_void_p
+    _give_way = _kernel32.SwitchToThread
 
     def _create_event() -> int:
         return int(_kernel32.CreateEventW(None, False, False, None))
@@ -41,7 +42,7 @@ else:
         if select.select([event], [], [], _WAIT_MILLISECONDS / 1000)[0]:
             os.eventfd_read(event)
 
-    _close_event = os.close
+    _close_event, _give_way = os.close, os.sched_yield
 
 
 class Fence:
@@ -56,7 +57,7 @@ class Fence:
         """Block until the fence has reached `value`, or for that long, and return what it reads."""
         started = time.perf_counter()
         while (reached := self.read()) < value and time.perf_counter() < started + _POLL_SECONDS:
-            pass
+            _give_way()
         if reached < value:
             self.native.SetEventOnCompletion(value, self._event)
             while (reached := self.read()) < value and time.perf_counter() < started + seconds:

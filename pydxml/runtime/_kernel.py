@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import ctypes
+import itertools
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import NamedTuple, Protocol, TypeAlias
 
@@ -19,6 +20,7 @@ Storages: TypeAlias = Sequence[Storage | None]
 _BUFFER_BINDING = struct.Struct("PQQ")  # DML_BUFFER_BINDING
 _BINDING_DESC = struct.Struct("iP")  # DML_BINDING_DESC
 _TABLE_DESC = struct.Struct("PPQI0Q")  # DML_BINDING_TABLE_DESC
+_serials = itertools.count()
 
 
 class Kernel(Protocol):
@@ -32,6 +34,21 @@ class Kernel(Protocol):
         """Bytes of temporary memory. If it needs any, they come last among what it writes."""
 
     def bind(self, commands: Commands, reads: Storages, writes: Storages) -> Bound: ...
+
+
+Launch: TypeAlias = tuple[Kernel, Storages, Storages]
+
+
+class Program:
+    """Kernels that run together, again and again."""
+
+    def __init__(self, kernels: Sequence[Kernel]) -> None:
+        self.serial = next(_serials)
+        self.count, self.descriptors = max(1, len(kernels)), max(1, sum(each.descriptors for each in kernels))
+
+    def launches(self, memory: Sequence[Storage]) -> Iterable[Launch]:
+        """Each kernel, with what it reads and writes in a run on that memory."""
+        raise NotImplementedError
 
 
 class Copy(NamedTuple):
@@ -91,13 +108,13 @@ class _Dispatchable:
 
     def _table(self, commands: Commands, reads: Storages, writes: Storages) -> tuple[Prebound, Bound]:
         """A table over fresh descriptors, with the temporary memory bound, and the dispatch that uses it."""
-        queue = self._queue
+        queue, descriptors = self._queue, commands.descriptors
         # A table holds no descriptors itself, so only a dispatch that may be recorded again keeps one.
-        while len(commands.bound) >= len(commands.tables):
+        while descriptors.tables_held >= len(descriptors.tables):
             with queue.reporting_removal():
-                commands.tables.append(Prebound(queue.dml.CreateBindingTable(None, directml.IDMLBindingTable)))
-        table, address = commands.tables[len(commands.bound)], self.native.address
-        handles = commands.take_descriptors(self.descriptors)
+                descriptors.tables.append(Prebound(queue.dml.CreateBindingTable(None, directml.IDMLBindingTable)))
+        table, address = descriptors.tables[descriptors.tables_held], self.native.address
+        handles = descriptors.take(self.descriptors)
         _TABLE_DESC.pack_into(self._description, 0, address, *handles, self.descriptors)
         if result := table.Reset(ctypes.addressof(self._description)):
             queue.check_removal()

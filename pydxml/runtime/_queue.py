@@ -15,12 +15,13 @@ from typing import Any, Protocol, TypeAlias
 from pydxml.raw import ClosedError, DeviceRemovedError, Error, HResultError, d3d12, directml, warn
 from pydxml.runtime._batch import DESCRIPTORS, STAGING_BYTES, Batch
 from pydxml.runtime._buffer import Buffer
-from pydxml.runtime._commands import Commands, DescriptorHeap
+from pydxml.runtime._commands import Commands, DescriptorHeap, Descriptors
 from pydxml.runtime._fence import REMOVED, Fence
 from pydxml.runtime._messages import Messages
 
 BATCH_COMMANDS = 128
 BATCHES_IN_FLIGHT = 8
+LASTING_DESCRIPTORS = 16384
 PATIENCE = 3.0  # seconds that closing waits for work which may never run
 
 _DEVICE_REMOVED = 0x887A0005
@@ -72,18 +73,20 @@ class Queue:
         self._fence = Fence(device)
         self.recorded = self._submitted = self.completed = 0  # fence values
         self._batch: Batch | None = None
-        heap = DescriptorHeap(device, BATCHES_IN_FLIGHT * DESCRIPTORS)
+        self.lasting_descriptors = range(shares := BATCHES_IN_FLIGHT * DESCRIPTORS, shares + LASTING_DESCRIPTORS)
+        self.heap = heap = DescriptorHeap(device, self.lasting_descriptors.stop)
         self._batches = [Batch(device, self.list_type, heap, at * DESCRIPTORS) for at in range(BATCHES_IN_FLIGHT)]
         self._kept: deque[tuple[int, object]] = deque()
         self._awaited: list[tuple[d3d12.ID3D12Fence, int]] = []
         self._steps: Iterator[_Step] = iter(())
-        self._ready = False
+        self._room = 0  # for commands in the open batch
+        self._running: list[object] = []  # the kernels in it
         self._failure: Error | None = None
 
         allocator = self._batches[0].allocator
         commands = device.CreateCommandList(0, self.list_type, allocator, None, d3d12.ID3D12GraphicsCommandList)
         commands.Close()
-        self.commands = Commands(commands, heap, range(0))
+        self.commands = Commands(commands, Descriptors(heap, range(0)))
         self._lists = (ctypes.c_void_p * 2)(commands.address)
         self._closing: list[_Step] = [
             (self.commands.barrier, None),
@@ -109,19 +112,18 @@ class Queue:
         self._awaited = [(fence, value) for fence, value in self._awaited if fence.GetCompletedValue() < value]
         return bool(self._awaited)
 
-    def begin(self, descriptors: int = 0, staging: int = 0) -> Commands:
-        """The list to record one more command in, with room for what it needs."""
+    def begin(self, descriptors: int = 0, staging: int = 0, count: int = 1) -> Commands:
+        """The list to record `count` more commands in, with room for what they need."""
         batch = self._batch
         if not (
-            self._ready
+            self._room >= count
             and batch is not None
-            and batch.commands < BATCH_COMMANDS
-            and self.commands.descriptors_left >= descriptors
+            and self.commands.descriptors.left >= descriptors
             and batch.staged + staging <= STAGING_BYTES
         ):
             self.flush()
-            batch = self._open(descriptors)
-        batch.commands += 1
+            self._open(descriptors)
+        self._room -= count
         return self.commands
 
     def staging(self, nbytes: int) -> tuple[Buffer, int, int]:
@@ -144,7 +146,7 @@ class Queue:
                 (partial(self._signal, self.recorded), _SIGNAL),
                 (partial(setattr, self, "_submitted", self.recorded), None),
             ]
-            self._steps, self._batch, self._ready = iter(steps), None, False
+            self._room, self._steps, self._batch, self._running = 0, iter(steps), None, []
             self._run_steps()
         return self.recorded
 
@@ -240,7 +242,7 @@ class Queue:
             if self.settle(urgent=urgent):
                 self._release(failure)
                 return
-            self._failure, self._ready = failure, False
+            self._failure, self._room = failure, 0
             threading.Thread(target=self._release_when_done, args=(failure,), daemon=True).start()
             if not urgent:
                 text = f"the device on {self.name} is closed while its queue waits for a fence that is not signalled"
@@ -250,22 +252,25 @@ class Queue:
         finally:
             self.lock.release()
 
-    def _open(self, descriptors: int) -> Batch:
+    def _open(self, descriptors: int) -> None:
         self._reclaim(self._fence.read())
         self.wait(min([each.fence_value for each in self._batches]))
         batch = next(each for each in self._batches if each.fence_value <= self.completed)
         with self.reporting_removal():
-            batch.reset(descriptors)
-        self.commands.restart(batch.heap, batch.descriptors)
+            heap, span = batch.reset(descriptors)
+        self.commands.descriptors.restart(heap, span)
+        self.commands.hazards.clear()
         steps: list[_Step] = [
             (batch.reset_allocator, "ID3D12CommandAllocator::Reset"),
             (partial(self._reset, batch.allocator, None), "ID3D12GraphicsCommandList::Reset"),
-            (partial(self._set_heaps, 1, ctypes.addressof(batch.heap.as_array)), None),
+            (partial(self._set_heaps, 1, ctypes.addressof(heap.as_array)), None),
+            # Another heap serves only the dispatch that needs it, since it hides the lasting descriptors.
+            (partial(setattr, self, "_room", BATCH_COMMANDS if heap is self.heap else 0), None),
         ]
-        self._steps, self._batch, self._ready = iter(steps), batch, False
+        self._kept.append((self.recorded + 1, self._running))
+        self._steps, self._batch = iter(steps), batch
         self.recorded = batch.fence_value = self.recorded + 1
         self._run_steps()
-        return batch
 
     def _run_steps(self) -> None:
         # Calls that belong together wait in an iterator: after a Ctrl-C between two, the next use finishes them.
@@ -279,7 +284,6 @@ class Queue:
                     _STRANDED.append((self, *self.children, self._steps))
                     self.check_open()
                 self._abandon(result, name)
-        self._ready = True
 
     def _reclaim(self, reached: int) -> None:
         self.check_removal()
@@ -309,8 +313,8 @@ class Queue:
             self._release(failure)
 
     def _release(self, failure: Error) -> None:
-        self._failure, self._ready, self.completed = failure, False, self.recorded
-        self._batch, self._awaited = None, []
+        self._failure, self._room, self.completed = failure, 0, self.recorded
+        self._batch, self._awaited, self._running = None, [], []
         self._kept.clear()
         natives = self._recorder, self._fence, self.dml, self.native, self.device
         for thing in (*self.children, self.commands, *self._batches, *natives):

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import ctypes
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 from pydxml.raw import d3d12
-from pydxml.runtime._commands import Commands, DescriptorHeap
-from pydxml.runtime._kernel import Kernel, Storages
+from pydxml.runtime._buffer import Storage
+from pydxml.runtime._commands import Commands, DescriptorHeap, Descriptors
+from pydxml.runtime._kernel import Program
 from pydxml.runtime._queue import Queue
 
 RECORDINGS = 8
@@ -24,21 +25,21 @@ class _Recording:
 
 
 class Recordings:
-    """Of the same kernels, each over other memory. Callers hold the queue's lock."""
+    """Of one program, each over other memory. Callers hold the queue's lock."""
 
-    def __init__(self, queue: Queue, kernels: Iterable[Kernel]) -> None:
-        self._queue, self._kernels = queue, set(kernels := list(kernels))
-        needed = max(1, sum(kernel.descriptors for kernel in kernels))
+    def __init__(self, queue: Queue, program: Program) -> None:
+        self._queue, self._program, needed = queue, program, program.descriptors
         count = min(_DESCRIPTORS // needed, RECORDINGS)
         self._all = [_Recording(range(at * needed, (at + 1) * needed)) for at in range(count)]
         self._heap: DescriptorHeap | None = None
         queue.children.add(self)
 
-    def lacks_room(self, places: Hashable) -> bool:
-        """Whether a recording over that memory would take the place of another."""
-        return all(each.places not in (None, places) for each in self._all)
+    @property
+    def is_full(self) -> bool:
+        """Whether a recording over new memory would take the place of another."""
+        return all(each.places is not None for each in self._all)
 
-    def submit(self, places: Hashable, launches: Callable[[], Iterable[tuple[Kernel, Storages, Storages]]]) -> bool:
+    def submit(self, places: Hashable, memory: Sequence[Storage]) -> bool:
         """Run the list that binds `places`, recording it if need be. False, with nothing done, if none can be had."""
         queue = self._queue
         with queue.reporting_removal():
@@ -46,7 +47,7 @@ class Recordings:
                 return False
             if recording.places != places:
                 recording.places = None
-                self._record(recording, launches())
+                self._record(recording, memory)
                 recording.places = places
         assert recording.natives
         recording.fence_value = queue.keep(self)
@@ -75,14 +76,14 @@ class Recordings:
             queue.wait(oldest.fence_value)
         return oldest
 
-    def _record(self, recording: _Recording, launches: Iterable[tuple[Kernel, Storages, Storages]]) -> None:
+    def _record(self, recording: _Recording, memory: Sequence[Storage]) -> None:
         queue = self._queue
         heap = self._heap = self._heap or DescriptorHeap(queue.device, self._all[-1].descriptors.stop)
         allocator = queue.device.CreateCommandAllocator(queue.list_type, d3d12.ID3D12CommandAllocator)
         native = queue.device.CreateCommandList(0, queue.list_type, allocator, None, d3d12.ID3D12GraphicsCommandList)
         native.abi.SetDescriptorHeaps(1, ctypes.addressof(heap.as_array))
-        commands = Commands(native, heap, recording.descriptors)
-        for kernel, reads, writes in launches:
+        commands = Commands(native, Descriptors(heap, recording.descriptors))
+        for kernel, reads, writes in self._program.launches(memory):
             commands.record(kernel.bind(commands, reads, writes))
         commands.barrier()  # every list ends with one, so it is ordered with all others
         native.Close()

@@ -141,10 +141,10 @@ class ShaderKernel:
         abi, pipeline = commands.abi, self.pipeline
         calls: list[Call] = [partial(abi.SetComputeRootSignature, pipeline.root)]
         calls.append(partial(abi.SetPipelineState, pipeline.state))
-        cpu, gpu = commands.take_descriptors(self.descriptors)
+        cpu, gpu = commands.descriptors.take(self.descriptors)
         states: dict[Buffer, int] = {}
         for at, (descriptor, (memory, *counter)) in enumerate(self.with_memory(reads, writes)):
-            handle = d3d12.D3D12_CPU_DESCRIPTOR_HANDLE(cpu + at * commands.heap.increment)
+            handle = d3d12.D3D12_CPU_DESCRIPTOR_HANDLE(cpu + at * commands.descriptors.heap.increment)
             _write_descriptor(pipeline.device, handle, descriptor, memory, *counter)
             if memory and descriptor.kind != "uav":
                 states[memory.buffer] = states.get(memory.buffer, 0) | _READ_STATES[descriptor.kind]

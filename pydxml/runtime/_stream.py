@@ -8,27 +8,30 @@ import weakref
 from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property, partial
+from operator import attrgetter
 
 from pydxml.adapters import Adapter, Float16Verdict, device_verdict, has_type
 from pydxml.raw import ClosedError, DeviceRemovedError, IUnknown, directml
 from pydxml.runtime import _native
+from pydxml.runtime._bindings import Bindings
 from pydxml.runtime._buffer import Buffer, Storage
-from pydxml.runtime._kernel import Copy, Initializer, Kernel, Operator, Storages
+from pydxml.runtime._kernel import Copy, Initializer, Kernel, Operator, Program, Storages
 from pydxml.runtime._messages import explaining
 from pydxml.runtime._pool import Pool, size_class
-from pydxml.runtime._queue import Queue
+from pydxml.runtime._queue import BATCH_COMMANDS, Queue
 from pydxml.runtime._settings import Natives, Settings, create_natives
 from pydxml.runtime._transfer import Downloads, upload
 from pydxml.runtime._types import DML_TYPES, Array
 
 _streams: weakref.WeakSet[Stream] = weakref.WeakSet()
 _lock = threading.RLock()
+_place = attrgetter("place")
 
 
 class Stream(Queue):
     """Runs work on one adapter in the order it was asked for, and keeps what that work touches until it is done.
 
-    Its verbs are `launch`, the copies, and `lend`. Hold `lock` around those that must stay together.
+    Its verbs are `launch` and `run`, the copies, and `lend`. Hold `lock` around those that must stay together.
     """
 
     def __init__(self, adapter: Adapter, natives: Natives, settings: Settings) -> None:
@@ -41,7 +44,7 @@ class Stream(Queue):
         self.cleanup = contextlib.ExitStack()  # unwound when the stream closes
         self.pool = Pool(self, adapter)
         self.snapshot_changes = 0  # while this stays the same, so does every Snapshot
-        self._downloads = Downloads(self)
+        self._downloads, self._bindings = Downloads(self), Bindings(self)
         self._scratch: weakref.WeakValueDictionary[tuple[int, int], Storage] = weakref.WeakValueDictionary()
         self.children.add(self.cleanup)
         with _lock:
@@ -77,13 +80,23 @@ class Stream(Queue):
     def launch(self, kernel: Kernel, reads: Storages, writes: Storages) -> None:
         """Record one kernel, after those that it depends on. The caller holds the lock."""
         commands = self.begin(kernel.descriptors)
-        # The pool hands the same few buffers round, so a loop mostly finds its descriptors already written.
-        key = kernel, *[each and each.place for each in (*reads, *writes)]
-        bound = commands.bound.get(key)
-        if bound is None:
-            self.keep(kernel)
-            bound = commands.bound[key] = kernel.bind(commands, reads, writes)
-        commands.record(bound)
+        self._running.append(kernel)
+        commands.record(kernel.bind(commands, reads, writes))
+
+    def run(self, program: Program, memory: Sequence[Storage]) -> None:
+        """`launch` its kernels, which are bound only the first time that they come with this memory."""
+        key = program.serial, *map(_place, memory)
+        bound = self._bindings.bound.get(key)
+        if bound and self._room >= program.count:
+            self._room -= program.count
+        elif program.count <= BATCH_COMMANDS and (bound := bound or self._bindings.add(key, program, memory)):
+            self.begin(count=program.count)
+        else:
+            for launch in program.launches(memory):
+                self.launch(*launch)
+            return
+        self._running.append(program)
+        self.commands.record(bound)
 
     def operator(
         self,
@@ -133,6 +146,7 @@ class Stream(Queue):
         with self.lock:
             super().trim()
             self._downloads.close()
+            self._bindings.close()
             self.pool.trim()
 
     def _progressed(self) -> None:

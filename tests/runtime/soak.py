@@ -11,7 +11,7 @@ import numpy as np
 import pydxml as dx
 from pydxml import ops
 from pydxml.compute import _compiled, _device
-from pydxml.runtime import _pool
+from pydxml.runtime import _bindings, _pool
 
 SMALL_CACHE = 8
 SMALL_POOL = 4 << 20
@@ -89,6 +89,7 @@ def measure(workload, steps, windows=4):
     if workload is not steady:
         _device.CACHED_KERNELS = _device.CACHED_CALLS = _compiled.CACHED_GRAPHS = SMALL_CACHE
         _pool.MOST_POOLED = SMALL_POOL
+        _bindings.MOST_BOUND = 1  # it forgets all at once, so any more would make the count rise and fall
     samples = {"private": [], "blocks": [], "live": [], "pooled": [], "kernels": [], "calls": []}
     with dx.Device() as device:
         step = workload(device)

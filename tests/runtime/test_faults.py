@@ -80,7 +80,7 @@ def test_removal_gives_the_reason_and_a_new_device_works():
 def test_misuse_that_removes_only_the_directml_device_is_noticed():
     with dx.Device() as device:
         x = ops.add(device.tensor([1, 2], "f4"), 1)
-        device._stream.commands.tables[0].BindInputs(7, (directml.DML_BINDING_DESC * 7)())
+        device._stream._bindings._commands.descriptors.tables[0].BindInputs(7, (directml.DML_BINDING_DESC * 7)())
         with pytest.raises(dx.DeviceRemovedError):
             x.numpy()
     with dx.Device() as new:

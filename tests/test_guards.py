@@ -17,9 +17,7 @@ from tests.onnx.models import model
 device = dx.Device()
 x = device.tensor(np.ones((4, 3), "f4"))
 def chain(x):
-    for _ in range(4):
-        x = ops.tanh(ops.relu(x))
-    return x
+    return ops.tanh(ops.relu(ops.tanh(ops.relu(x))))
 """
 FORGET = "_queue.Queue.keep = lambda self, thing=None, keep=_queue.Queue.keep: keep(self)"
 # The mode, the work, and what removes the guard.

@@ -12,7 +12,7 @@ from pydxml.compute._plan import Plan
 from pydxml.runtime import Recordings, Storage, Stream
 
 _RECENT = 4  # placements of a call's tensors that count as a loop's
-_WORTH_RECORDING = 8  # kernels; fewer cost less to record again than a submission of their own does
+_WORTH_RECORDING = 4  # kernels; fewer cost less to record again than a submission of their own does
 _BYTES_PER_KERNEL = 1 << 20  # about what the device copies while the host records one
 
 

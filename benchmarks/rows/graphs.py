@@ -1,7 +1,8 @@
 """A network compiled with `device.compile`, beside the same one in ONNX Runtime."""
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from itertools import starmap
+from typing import NamedTuple, get_args
 
 import numpy as np
 
@@ -11,17 +12,21 @@ from benchmarks.cases import Array, Case, Settings, Side, close_to, timed
 from benchmarks.networks import mlp, resnet
 from benchmarks.networks.building import normal
 from benchmarks.networks.files import weights_label
+from pydxml.compute import Mode
 
 
 class Goals(NamedTuple):
     arrays: float
     binding: float
     capture: float
+    mode: Mode  # the quickest for this network, which the goals are for
 
 
 def small_mlp(settings: Settings) -> Iterator[Case]:
     name = f"MLP {'-'.join(map(str, mlp.WIDTHS))}"
-    yield from _replays(name, mlp.forward, mlp.model(), mlp.INPUT, settings.pick(100, 3), Goals(0.8, 0.7, 1), settings)
+    yield from _replays(
+        name, mlp.forward, mlp.model(), mlp.INPUT, settings.pick(100, 3), Goals(0.8, 0.7, 1, "fused"), settings
+    )
 
 
 def resnet18(settings: Settings) -> Iterator[Case]:
@@ -35,7 +40,7 @@ def resnet18(settings: Settings) -> Iterator[Case]:
         resnet.model(weights, image),
         image,
         settings.pick(10, 1),
-        Goals(1, 1, 1),
+        Goals(1, 1, 1, "graph"),
         settings,
     )
 
@@ -50,13 +55,24 @@ def _replays(
     settings: Settings,
 ) -> Iterator[Case]:
     device = dx.Device(settings.adapter)
-    adapter, compiled, tensor = device.adapter, device.compile(forward), device.tensor(x)
+    adapter, tensor, name = device.adapter, device.tensor(x), f'{name}, mode="{goals.mode}"'
+    others = {f'mode="{mode}"': device.compile(forward, mode=mode) for mode in get_args(Mode)}
+    compiled = others.pop(f'mode="{goals.mode}"')
     expected = onnx_runtime.reference(model, {"x": x})
     session = onnx_runtime.session(model, adapter)
+
+    def with_arrays(label: str, function: Callable[[Array], dx.Tensor]) -> Side:
+        return Side(label, timed(lambda: function(x).numpy()), close_to(expected))
+
     yield Case(
         f"{name}: arrays in and out",
-        Side("pydxml", timed(lambda: compiled(x).numpy()), close_to(expected)),
-        [Side("InferenceSession.run", timed(lambda: session.run(None, {"x": x})[0]), close_to(expected), goals.arrays)],
+        with_arrays("pydxml", compiled),
+        [
+            *starmap(with_arrays, others.items()),
+            Side(
+                "InferenceSession.run", timed(lambda: session.run(None, {"x": x})[0]), close_to(expected), goals.arrays
+            ),
+        ],
     )
 
     # Only the last input gives the expected answer, so a replay that did nothing would show.
@@ -84,7 +100,7 @@ def _replays(
         f"{name}: on the device, {count} to a wait",
         ours("pydxml", compiled),
         [
-            ours('mode="graph"', device.compile(forward, mode="graph")),
+            *starmap(ours, others.items()),
             theirs("ONNX Runtime, I/O binding", capture=False),
             theirs("ONNX Runtime, graph capture", capture=True),
         ],

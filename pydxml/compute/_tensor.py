@@ -261,7 +261,7 @@ class Device(BaseDevice):
 
         Tensors and arrays among the arguments are inputs; any other argument is part of what is traced. Tensors that
         it captures and only reads are snapshots. `mode="graph"`, the default on an NPU, uses DirectML's graph compiler.
-        `mode="fused"` turns each run of element-wise operators into one shader.
+        `mode="fused"` turns each run of element-wise and other small operators into one shader.
         """
         return CompiledFunction(self, function, mode)
 

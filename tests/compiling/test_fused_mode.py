@@ -9,7 +9,7 @@ import pytest
 
 import pydxml as dx
 from pydxml import ops
-from pydxml.compute.fusion import _runs, _writing
+from pydxml.compute.fusion import _runs, _shaders, _writing
 from pydxml.raw import dxc
 from tests.standins import d3d12 as bed
 from tests.standins import machines, modelled
@@ -59,8 +59,12 @@ def overwritten(x):
         (lambda x: (x * 2, x * 2 + 1, x < 0), "shader"),
         (lambda x: (x * 2 + 1, x[0] * 2 + 1), "shader shader"),
         (updated, "shader"),
-        (lambda x: ops.swish(x @ x.T) * (x @ x.T), "GEMM GEMM shader"),
-        (lambda x: (x * 2 + 1) @ x.T * 2 + 1, "shader GEMM shader"),
+        (lambda x: ops.swish(x @ x.T) * (x @ x.T), "shader"),
+        (lambda x: (x * 2 + 1) @ x.T * 2 + 1, "shader shader"),
+        (lambda x: ops.softmax(x @ x.T + 1), "shader shader"),
+        (lambda x: (x @ x.T).T + 1, "shader ELEMENT_WISE_ADD"),
+        (lambda x: ops.gemm(x[:, :5], x[:, 2:], x[:, 1:6] * 2) * 3, "shader"),
+        (lambda x: ops.gemm(x * 2 + 1, x.T, fused_activation="tanh"), "shader GEMM"),
         (lambda x: x + x, "ELEMENT_WISE_ADD"),
         (lambda x: ops.asin(x * 0.1 + 0.1) * 2 + 1, "shader ELEMENT_WISE_ASIN shader"),
         (lambda x: ops.join([x * 2, ops.flip(x, 1)[1:]])[::2] + 1, "shader"),
@@ -180,7 +184,9 @@ def test_many_inputs_and_long_runs_are_split(device):
 
 def test_layers_that_are_alike_share_a_shader(device, monkeypatch):
     compiled = []
-    monkeypatch.setattr(_runs, "compile_source", lambda *a, real=_runs.compile_source: compiled.append(a) or real(*a))
+    monkeypatch.setattr(
+        _shaders, "compile_source", lambda *a, real=_shaders.compile_source: compiled.append(a) or real(*a)
+    )
 
     def layers(x):
         for _ in range(4):

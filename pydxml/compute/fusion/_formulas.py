@@ -5,7 +5,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import NamedTuple
 
 from pydxml.compute._description import Description
@@ -39,7 +38,7 @@ float Erf(float x) {  // Abramowitz and Stegun, 7.1.26
 class Formula(NamedTuple):
     dtypes: tuple[str, ...]  # that its last input may have
     text: str
-    # What it needs to know of its element's row, as pairs of Sum, Mean or Largest and a term. They are s0 and s1.
+    # The Sum, Mean or Largest of a term, over its element's row or a product's inner axis. They are s0 and s1.
     statistics: tuple[tuple[str, str], ...] = ()
 
 
@@ -120,6 +119,7 @@ FORMULAS = {
     "ACTIVATION_SCALED_ELU": Formula(("float32",), "Gamma * (a > 0 ? a : Alpha * (exp(a) - 1))"),
     "CAST": Formula(ALL, "a"),
     "FILL_VALUE_CONSTANT": Formula(ALL, "Value"),
+    "GEMM": Formula(FLOATS, "Alpha * s0", (("Sum", "a * b"),)),
     "ACTIVATION_SOFTMAX": Formula(FLOATS, "exp(a - s0) / s1", (("Largest", "a"), ("Sum", "exp(a - s0)"))),
     "MEAN_VARIANCE_NORMALIZATION1": Formula(
         ("float32",), "(a - s0) * rsqrt(s1 + Epsilon)", (("Mean", "a"), ("Mean", "(a - s0) * (a - s0)"))
@@ -129,24 +129,16 @@ FORMULAS = {
 
 
 def formula_of(description: Description) -> Formula | None:
-    values = description.values
-    options = (value for value in values.values() if isinstance(value, str))
-    formula = FORMULAS.get(" ".join([description.operator, *options]))
-    return _normalizing(formula, description) if formula and "NORMALIZATION" in description.operator else formula
-
-
-def _normalizing(formula: Formula, description: Description) -> Formula | None:
-    """With the scale and the bias that it has. Only layer and RMS normalization are fused."""
-    values = description.values
-    divides = values.get("NormalizeVariance") or values.get("UseVariance")
-    if not divides or values.get("UseMean") or values["FusedActivation"] or not row_length(description):
+    operator, values = description
+    options = (value for name, value in values.items() if name.endswith("Mode"))
+    formula = FORMULAS.get(" ".join([operator, *options]))
+    if not (formula and formula.statistics) or operator == "ACTIVATION_SOFTMAX":
+        return formula
+    if values["FusedActivation"]:
+        return None
+    if operator == "GEMM":
+        return formula._replace(text=formula.text + " + Beta * c" * bool(values["CTensor"]))
+    if values.get("UseMean") or not (values.get("NormalizeVariance") or values.get("UseVariance")):
         return None
     scale, bias = values["ScaleTensor"], values["BiasTensor"]
     return formula._replace(text=formula.text + " * b" * bool(scale) + f" + {'c' if scale else 'b'}" * bool(bias))
-
-
-def row_length(description: Description) -> int:
-    """How many neighbouring elements share their statistics. 0 if those are not neighbours."""
-    shape = description.values["InputTensor"].layout.shape
-    axes = sorted(description.values.get("Axes", [len(shape) - 1]))
-    return math.prod(shape[axes[0] :]) if axes and axes == [*range(axes[0], len(shape))] else 0

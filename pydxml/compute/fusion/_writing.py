@@ -1,5 +1,5 @@
 """The text of one shader. Each thread works out one element of each output, from the variables outside the run.
-If the run needs statistics of rows, each group of threads takes a row, and goes over it once for each of those first.
+If the run needs statistics, a group of threads takes one row, or one element of a product, and sweeps those up first.
 
 Every value is held as its bits, as it would be in memory, so each step rounds and wraps as its own kernel does.
 """
@@ -7,20 +7,19 @@ Every value is held as its bits, as it would be in memory, so each step rounds a
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
 from pydxml.compute._description import Description, whole_words
-from pydxml.compute._layout import broadcast
+from pydxml.compute._layout import Layout, broadcast
 from pydxml.compute._trace import ALIGNMENT, Node, Region
-from pydxml.compute.fusion._formulas import FUNCTIONS, Formula, formula_of, row_length
+from pydxml.compute.fusion._formulas import FUNCTIONS, Formula, formula_of
 from pydxml.compute.fusion._moves import MOVES, inputs_of, output_of, position
+from pydxml.compute.fusion._sweeps import THREADS, Sweep, factors, sweep_of
 from pydxml.runtime import Array, DType, bits
 
-THREADS = 256
 MOST_GROUPS = 65535  # along one axis
-_FEWEST_THREADS = 32
 _MOST_STEPS = 512
 _MOST_BUFFERS = 32
 
@@ -52,16 +51,8 @@ _OVER_THE_GROUP = """
 """
 
 
-class CutError(Exception):
-    """The run cannot be one shader: it needs too many steps or buffers, or `variable` must be in memory first."""
-
-    def __init__(self, variable: int | None = None) -> None:
-        self.variable = variable
-
-
-def threads_for(row: int) -> int:
-    """In a group that takes a row of that length."""
-    return min(THREADS, max(_FEWEST_THREADS, 1 << (row - 1).bit_length()))
+class TooLargeError(Exception):
+    """The run needs more steps or buffers than one shader should have."""
 
 
 class Writer:
@@ -76,16 +67,16 @@ class Writer:
         self._widths: dict[tuple[int, int], set[int]] = {}  # in which each is read; 0 for another thread's element
         self._names: dict[str, str] = {}  # of each expression in this pass
         self._values: dict[tuple[int, str], str] = {}  # by variable and index, in this pass
-        self._row = 0  # its length, once a statistic is needed
+        self._sweep: Sweep | None = None  # the first, whose row and threads serve all
         self._statistics: dict[int, dict[str, str]] = {}  # by variable: the names for s0 and s1
         self._passes: list[str] = []
         self._stored = [self._value(variable, "i") for variable in outputs]
         if len(self.reads) + len(outputs) > _MOST_BUFFERS:
-            raise CutError
+            raise TooLargeError
 
     @property
     def groups(self) -> tuple[int, int, int]:
-        count = -(-self.size // (self._row or THREADS))
+        count = -(-self.size // (self._sweep.row if self._sweep else THREADS))
         rows = -(-count // MOST_GROUPS)
         return -(-count // rows), rows, 1
 
@@ -98,29 +89,32 @@ class Writer:
         # Any GPU can load raw words, and store typed elements of any width, but not always the other way round.
         buffers = [f"RWByteAddressBuffer input{at}" for at in range(len(self.reads))]
         buffers += [f"RWBuffer<uint> output{at}" for at in range(len(self._outputs))]
-        threads = threads_for(self._row) if self._row else THREADS
+        row, _, threads = self._sweep or (THREADS, 0, THREADS)
         return "\n".join(
             [
                 *(f"{buffer} : register(u{at});" for at, buffer in enumerate(buffers)),
-                *[f"groupshared float parts[{threads}];"] * bool(self._row),
+                *[f"groupshared float parts[{threads}];"] * bool(self._sweep),
                 FUNCTIONS,
                 f"[numthreads({threads}, 1, 1)]",
                 "void main(uint3 group : SV_GroupID, uint lane : SV_GroupIndex) {",
-                f"    uint first = (group.y * {self.groups[0]} + group.x) * {self._row or THREADS};",
-                f"    if (first{' + lane' * (not self._row)} >= {self.size}) return;",
+                f"    uint first = (group.y * {self.groups[0]} + group.x) * {row};",
+                f"    if (first{' + lane' * (not self._sweep)} >= {self.size}) return;",
                 *self._passes,
-                self._pass(*(f"output{at}[i] = {value}" for at, value in enumerate(self._stored))),
+                self._pass(self._each_element, (f"output{at}[i] = {each}" for at, each in enumerate(self._stored))),
                 "}",
             ]
         )
 
-    def _pass(self, *statements: str) -> str:
-        """The expressions so far and then the statements, for each element i that a thread takes."""
-        start = "uint i = first + lane;"
-        if self._row:
-            start = f"for ({start} i < first + {self._row}; i += {threads_for(self._row)})"
+    def _pass(self, start: str, statements: Iterable[str]) -> str:
+        """A block with the expressions so far, and then the statements."""
         lines = [*(f"uint {name} = {expression}" for expression, name in self._names.items()), *statements]
         return "\n".join([f"    {start} {{", *(f"        {line};" for line in lines), "    }"])
+
+    @property
+    def _each_element(self) -> str:
+        if not self._sweep:
+            return "uint i = first + lane;"
+        return f"for (uint i = first + lane; i < first + {self._sweep.row}; i += {self._sweep.threads})"
 
     def _named(self, expression: str) -> str:
         if expression.isidentifier():
@@ -131,7 +125,7 @@ class Writer:
         """The bits of one element of a variable that the run makes."""
         if (variable, index) not in self._values:
             if len(self.operators) == _MOST_STEPS:
-                raise CutError
+                raise TooLargeError
             work = self._makers[variable].work
             assert isinstance(work, Description)
             self.operators.append(work.operator)
@@ -140,43 +134,58 @@ class Writer:
             else:
                 formula = formula_of(work)
                 assert formula
-                words = self._statistics_of(variable, work, formula, index) if formula.statistics else {}
-                inputs = [self._input(variable, at, index) for at in range(len(inputs_of(work)))]
+                words = self._statistics_of(variable, work, formula) if formula.statistics else {}
+                count, swept = len(inputs_of(work)), 2 * (work.operator == "GEMM")
+                inputs = ["0"] * swept + [self._input(variable, at, index) for at in range(swept, count)]
                 value = _step(work, formula, inputs, words)
             self._values[variable, index] = self._named(value)
         return self._values[variable, index]
 
-    def _statistics_of(self, variable: int, work: Description, formula: Formula, index: str) -> dict[str, str]:
+    def _statistics_of(self, variable: int, work: Description, formula: Formula) -> dict[str, str]:
         """The name of each statistic of the group's row. The first time, this writes the passes that find them."""
-        length, output = row_length(work), output_of(work)
-        if index != "i" or output.size != self.size or self._row not in (0, length):
-            raise CutError(variable)
         if variable not in self._statistics:
-            self._row, interrupted = length, (self._names, self._values)
+            sweep, interrupted = sweep_of(work), (self._names, self._values)
+            assert sweep
+            self._sweep = self._sweep or sweep
             words = self._statistics[variable] = {}
             for at, (kind, term) in enumerate(formula.statistics):
                 self._names, self._values = {}, {}
-                term = _filled(term, work, [_number(self._input(variable, 0, "i"), output.dtype)], words)
+                loop, operands = self._terms(variable, work, sweep.terms, self._sweep.threads)
+                term = _filled(term, work, [_number(each, output_of(work).dtype) for each in operands], words)
                 name, (start, join) = f"row{len(self._passes)}", _STATISTICS[kind]
                 over_the_group = _OVER_THE_GROUP.format(
                     name=name,
-                    threads=threads_for(length),
+                    threads=self._sweep.threads,
                     pair=join.format("parts[lane]", f"parts[lane + {name}_gap]"),
-                    division=f" / {length}" * (kind == "Mean"),
+                    division=f" / {sweep.terms}" * (kind == "Mean"),
                 )
-                over_the_row = self._pass(f"{name} = {join.format(name, term)}")
-                self._passes.append(f"    float {name} = {start};\n{over_the_row}{over_the_group}")
+                over_the_terms = self._pass(loop, [f"{name} = {join.format(name, term)}"])
+                self._passes.append(f"    float {name} = {start};\n{over_the_terms}{over_the_group}")
                 words[f"s{at}"] = name
             self._names, self._values = interrupted
         return self._statistics[variable]
 
+    def _terms(self, variable: int, work: Description, count: int, threads: int) -> tuple[str, list[str]]:
+        """The loop over a thread's terms, and the bits of each one's operands."""
+        if work.operator != "GEMM":
+            return self._each_element, [self._input(variable, 0, "i")]
+        operands = [
+            self._read(region, Layout(dtype, shape[:-1], strides[:-1]), "first", f" + k * {strides[-1]}")
+            for region, (dtype, shape, strides) in zip(_regions(self._makers[variable]), factors(work), strict=False)
+        ]
+        return f"for (uint k = lane; k < {count}; k += {threads})", operands
+
     def _input(self, variable: int, at: int, index: str) -> str:
         """The bits of the element at `index`, in C order, of an input of that variable's node."""
-        work, regions, _ = self._makers[variable]
-        assert isinstance(work, Description)
-        region, layout = [*filter(None, regions)][at], inputs_of(work)[at]
-        if work.operator not in MOVES:  # a normalization's scale has sizes of 1 where it repeats
-            layout = broadcast(layout, output_of(work).shape)
+        node = self._makers[variable]
+        assert isinstance(node.work, Description)
+        layout = inputs_of(node.work)[at]
+        if node.work.operator not in MOVES:  # a normalization's scale has sizes of 1 where it repeats
+            layout = broadcast(layout, output_of(node.work).shape)
+        return self._read(_regions(node)[at], layout, index)
+
+    def _read(self, region: Region, layout: Layout, index: str, further: str = "") -> str:
+        """The bits of that element of a view; or, in memory, of one that lies `further` on."""
         width, constant = bits(layout.dtype), self._constants.get(region.variable)
         if constant is not None and 8 * constant.nbytes == width:
             return _bits_of(constant)
@@ -186,12 +195,17 @@ class Writer:
         key = region.variable, region.start - skipped
         length = max(skipped + region.length, self.reads[key].length if key in self.reads else 0)
         self.reads[key] = Region(*key, length, ALIGNMENT, whole_words(length // 8))
-        buffer, where = f"input{[*self.reads].index(key)}", self._named(position(layout, index, skipped // width))
+        buffer = f"input{[*self.reads].index(key)}"
+        where = self._named(position(layout, index, skipped // width) + further)
         self._widths.setdefault(key, set()).add(width if where == "i" else 0)
         if width == 32:
             return self._named(f"{buffer}.Load({where} * 4)")
         word, shift = f"{buffer}.Load({where} / {32 // width} * 4)", f"{where} % {32 // width} * {width}"
         return self._named(f"({word} >> ({shift})) & {2**width - 1}")
+
+
+def _regions(node: Node) -> list[Region]:
+    return [*filter(None, node.inputs)]
 
 
 def _step(work: Description, formula: Formula, inputs: list[str], statistics: Mapping[str, str]) -> str:
@@ -203,7 +217,7 @@ def _step(work: Description, formula: Formula, inputs: list[str], statistics: Ma
     if scale_bias:
         numbers[0] = "({} * {} + {})".format(numbers[0], *map(_literal, scale_bias))
     result = _filled(formula.text, work, numbers, statistics)
-    if work.operator == "CAST" and dtype == "float16":  # Direct3D's conversions stop at the largest value
+    if work.operator in ("CAST", "GEMM") and dtype == "float16":  # Direct3D's conversions stop at the largest value
         result = f"InHalf({result})"
     return _CODING[str(dtype)][1].format(result)
 

@@ -134,6 +134,11 @@ def compute_in_double(edit: Editor, node: Node, known: Analysis) -> None:
     _compute_in(DOUBLE, known.fact(node.inputs[0]).element or FLOAT, edit, node, known)
 
 
+def divide_in_double(edit: Editor, node: Node, known: Analysis) -> None:
+    _type_of(node.inputs[0], known)  # it might be an integer, so it is not guessed
+    compute_in_double(edit, node, known)
+
+
 def steps_of_a_deviation(root: Node, known: Analysis) -> list[Node]:
     """For a Sqrt of the mean of squares, with or without an epsilon: the square, the mean and the sum. Else empty."""
     steps, reader = list[Node](), root

@@ -203,7 +203,7 @@ FAULTS = (
         {"Mod"},
         _signs.divides_floats,
         "works from the rounded quotient, so it can be off by a whole divisor",
-        Rewrite(_cures.compute_in_double, _ON_THE_CPU),
+        Rewrite(_cures.divide_in_double, _ON_THE_CPU),
     ),
     Fault(
         "float16 statistics",

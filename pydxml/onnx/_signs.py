@@ -193,11 +193,13 @@ def takes_reals(node: Node, known: Findings) -> bool:
 
 
 def takes_float32(node: Node, known: Findings) -> bool:
-    return known.fact(node.inputs[0]).element == FLOAT
+    return known.fact(node.inputs[0]).element in (0, FLOAT)
 
 
 def divides_floats(node: Node, known: Findings) -> bool:
-    return node not in known.shape_arithmetic and known.fact(node.result).element in (FLOAT, FLOAT16)
+    """Of a type that is not known, only if it has the fmod=1 that ONNX asks of floats."""
+    element = known.fact(node.result).element
+    return node not in known.shape_arithmetic and element in _REALS and bool(element or node.get("fmod"))
 
 
 def may_meet_nan(node: Node, known: Findings) -> bool:

@@ -11,8 +11,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import pydxml as dx
+from pydxml.onnx._analysis import Analysis
 from pydxml.onnx._editing import Editor
 from pydxml.onnx._faults import FAULTS
+from pydxml.onnx._model import Fact
 from tests.onnx.fault_cases import CASES, case, crop, normal
 from tests.onnx.fused_graphs import Program
 from tests.onnx.models import AFFINE, model, on_the_cpu, proto, through_onnxruntime
@@ -21,6 +23,12 @@ from tests.processes import run_script
 FAULTY = {name: each for name, each in CASES.items() if each.fault}
 # These cannot be shown by comparing one run's values, so each has tests of its own.
 TESTED_APART = {"frozen value", "refused graph", "resize crash"}
+DEPENDS_ON_THE_DRIVER = {
+    "negative power": "NVIDIA's driver gives the right infinity",
+    **dict.fromkeys(
+        ("empty Sum", "empty L2", "empty product", "empty Einsum"), "the output is left unwritten, and may be 0 by luck"
+    ),
+}
 
 
 def assert_right(actual, expected):
@@ -47,7 +55,9 @@ def test_session_is_right(device, name):
 
 @pytest.mark.no_validation(reason="it shows faults below pydxml")
 @pytest.mark.parametrize("name", FAULTY)
-def test_plain_onnxruntime_is_still_wrong(provider, name):
+def test_plain_onnxruntime_is_still_wrong(device, provider, name):
+    if name in DEPENDS_ON_THE_DRIVER and not device.adapter.description.startswith("llvmpipe"):
+        pytest.skip(DEPENDS_ON_THE_DRIVER[name])
     each = FAULTY[name]
     expected = each.expected()
     with pytest.raises(Exception, match=r"[Nn]ot equal|ONNXRuntimeError|Failed to find node output"):
@@ -232,6 +242,13 @@ def test_a_cure_on_the_cpu_comes_before_graph_capture(device, name):
     with dx.Session(each.model, device, cpu_fallback="allow", graph_capture=True) as session:
         for _ in range(2):
             assert_right(session.run(each.feeds).values(), each.expected())
+
+
+@pytest.mark.parametrize("call", ["Sinh(v)", "Asinh(v)", "Mod<fmod=1>(v, v)"])
+def test_a_node_whose_type_is_not_known_is_warned_of(device, monkeypatch, call):
+    monkeypatch.setattr(Analysis, "_infer", lambda *_: lambda name: Fact())  # as when ONNX Runtime cannot infer them
+    with pytest.warns(dx.KnownFaultWarning, match=f"{call[:3]}.*the type of 'v' is not known"):
+        dx.Session(case("", f"v = Neg(x)  y = {call}", {"x": normal(3)}).model, device).close()
 
 
 def test_a_remainder_of_integers_stays_on_the_device(device):

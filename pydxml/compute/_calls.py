@@ -90,18 +90,20 @@ class Recipe:
             if self.single and not (self.written or any(starts)) and isinstance(self.returned[0], Layout):
                 self.plain = plan
         for at in self.written:
-            save_snapshots(stream, storages[at].buffer, writing=True)
+            if storages[at].buffer.snapshots:
+                save_snapshots(stream, storages[at].buffer, writing=True)
         return plan.run(stream, memory)
 
     def returning(self, device: BaseDevice, tensors: Sequence[Resident], made: Sequence[Storage | Placeholder]) -> Any:
-        if self.single and type(layout := self.returned[0]) is Layout:
-            return device._tensor(made[0], layout)
+        if self.single:
+            only = self.returned[0]
+            return device._tensor(made[0], only) if isinstance(only, Layout) else tensors[only]
         storages = iter(made)
         results = [
             device._tensor(next(storages), each) if isinstance(each, Layout) else tensors[each]
             for each in self.returned
         ]
-        return results[0] if self.single else tuple(results)
+        return tuple(results)
 
 
 def eager(rule: Callable[..., Any], default_device: Callable[[], BaseDevice]) -> Callable[..., Any]:

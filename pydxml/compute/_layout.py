@@ -6,7 +6,7 @@ import itertools
 import math
 import operator
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple, SupportsIndex, TypeAlias, cast
+from typing import Any, NamedTuple, SupportsIndex, TypeAlias
 
 from pydxml.raw import ArgumentError, ArgumentTypeError, Error
 from pydxml.runtime import DType, bits
@@ -176,9 +176,6 @@ def broadcast(layout: Layout, shape: Shape, name: str = "the tensor") -> Layout:
 
 def indexed(layout: Layout, index: Any) -> tuple[Layout, int, Shape, Shape]:
     """NumPy's basic indexing: the view, its offset, its axes that are still to be reversed, and those of POSITION."""
-    if type(index) is int and layout.shape:  # the commonest, as in a loop over rows
-        dtype, sizes, steps = layout
-        return Layout(dtype, sizes[1:], steps[1:]), cast(int, _chosen(index, sizes[0])) * steps[0], (), ()
     items = list(index) if isinstance(index, tuple) else [index]
     ellipses = [at for at, item in enumerate(items) if item is Ellipsis]
     spare = len(layout.shape) - sum(item is not None and item is not Ellipsis for item in items)

@@ -55,7 +55,7 @@ class _Lowering:
         nodes = [node.relocated(places) for node in trace.nodes]
         self._uses = Counter([*trace.results, *(region.variable for node in nodes for region in node.regions())])
         for at, node in enumerate(nodes):
-            if not isinstance(node.work, Copy):
+            if not isinstance(node.work, Copy) and at + 1 < len(nodes) and isinstance(nodes[at + 1].work, Copy):
                 following = nodes[at + 1 : at + 1 + len(node.outputs)]
                 stores = [*takewhile(lambda each: isinstance(each.work, Copy), following)]
                 node, nodes[at + 1 : at + 1 + len(stores)] = self._forwarded(node, stores)
@@ -88,9 +88,10 @@ class _Lowering:
             self._copy(target, source)
             return
         outputs = [each if each is None or self._can_write(each) else self._spare(each) for each in node.outputs]
-        inputs = [*node.inputs]
+        inputs, written_buffers = [*node.inputs], {self._buffer(each) for each in outputs if each}
         for read, region in enumerate(node.inputs):
-            clashes = any(each and self._clashes(node, read, at, each) for at, each in enumerate(outputs))
+            shares = region and self._buffer(region) in written_buffers
+            clashes = shares and any(each and self._clashes(node, read, at, each) for at, each in enumerate(outputs))
             if region and (clashes or not self._can_read(region)):
                 inputs[read] = self._spare(region)
         self.trace.nodes.append(Node(node.work, tuple(inputs), tuple(outputs)))

@@ -132,7 +132,7 @@ class Resident(View):
         raise ArgumentTypeError("a Tensor cannot be pickled; pickle its numpy() array, or use its copy()")
 
     def _view(self, layout: Layout, offset: int = 0) -> Self:
-        view: Self = self._device._tensor(self._storage, layout, self._offset + offset if layout.size else 0)
+        view: Self = self._device._tensor(self._storage, layout, 0 if 0 in layout.shape else self._offset + offset)
         return view
 
     def _memory(self) -> Storage:

@@ -10,7 +10,7 @@ import numpy as np
 
 from pydxml.compute._arguments import is_array
 from pydxml.compute._calls import call, naming
-from pydxml.compute._layout import POSITION, BadIndexError, Shape, indexed, no_index
+from pydxml.compute._layout import POSITION, BadIndexError, Layout, Shape, indexed, no_index
 from pydxml.compute._resident import TRACING, Resident
 from pydxml.compute._view import Placeholder
 from pydxml.compute.rules import _assignment
@@ -41,8 +41,9 @@ def nonzero(x: Resident) -> tuple[Any, ...]:
 
 
 def read(x: Resident, index: Any) -> Any:
-    if type(index) is int:
-        return x._view(*indexed(x._layout, index)[:2])
+    dtype, shape, strides = x._layout
+    if type(index) is int and shape and -shape[0] <= index < shape[0]:  # the commonest, as in a loop over rows
+        return x._view(Layout(dtype, shape[1:], strides[1:]), index % shape[0] * strides[0])
     items = _items(index)
     if any(map(_is_advanced, items)):
         selection = _Selection(x, items)
@@ -72,8 +73,10 @@ def write(x: Resident, index: Any, value: Any) -> None:
 
 def _assign(view: Resident, reversed_axes: Shape, positions: dict[int, Resident], value: Any) -> None:
     there = isinstance(value, Resident) and value._storage is view._storage and value._offset == view._offset
-    if reversed_axes or positions or not (there and value._layout == view._layout):
+    if reversed_axes or positions:
         apply(_assignment.assign, view, value, reversed_axes, positions)
+    elif not (there and value._layout == view._layout):
+        apply(_assignment.assign, view, value)
     elif tracing := TRACING.get():  # mostly this ends `x[index] += y`, which has been done
         tracing.touch(view)
 

@@ -54,8 +54,9 @@ class Node(NamedTuple):
         def move(region: Region | None) -> Region | None:
             if region is None:
                 return None
-            variable, start = places[region.variable]
-            return Region(variable, start + region.start, *region[2:])
+            variable, start, length, alignment, room = region
+            other, shift = places[variable]
+            return Region(other, shift + start, length, alignment, room) if shift or other != variable else region
 
         return Node(self.work, tuple(map(move, self.inputs)), tuple(map(move, self.outputs)))
 

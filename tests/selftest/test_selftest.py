@@ -74,7 +74,7 @@ class TestFaults:
             ("activations-sigmoid", "float32", "wrong", ["replay"], "both"),
             ("activations-softsign", "float16", "wrong", ["graph"], "both"),
             ("activations-softsign", "float32", "debug", ["eager"], "off"),
-            ("matrix-matmul", "float16", "refused", MODES, "both"),
+            ("matrix-matmul", "float16", "refused", [*MODES, "fused"], "both"),
         ]
 
     def test_all_the_rest_runs(self, faulty):

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from pydxml.compute._layout import Shape
@@ -22,7 +24,7 @@ def take(x: Value, reversed_axes: Shape, positions: dict[int, Value]) -> Value:
     return x.reshape([size for axis, size in enumerate(x.shape) if axis not in positions])
 
 
-def assign(target: Value, value: Operand, reversed_axes: Shape, positions: dict[int, Value]) -> tuple[()]:
+def assign(target: Value, value: Operand, reversed_axes: Shape = (), positions: Mapping[int, Value] = {}) -> tuple[()]:
     """Write the elements that `take` would read."""
     check_target(target, target.dtype, target.shape)
     shape = tuple(size for axis, size in enumerate(target.shape) if axis not in positions)

@@ -117,12 +117,15 @@ class Compilation:
 
     def given(self, stream: Stream, inputs: Sequence[Resident]) -> tuple[list[Storage], list[Storage], Placement, bool]:
         """The storages of a call, its aligned memory and placement, and whether a snapshot in it is out of date."""
-        storages, starts = [*map(storage_of, inputs)], [tensor._start for tensor in inputs]
-        writes = {storages[at].buffer for at in self.written if at < len(inputs)}
+        storages, starts = [*map(storage_of, inputs)], [tensor._offset and tensor._start for tensor in inputs]
         if self._unwritten.snapshot_changes != stream.snapshot_changes:
             self._unwritten = self._find_captured(stream, set())
         captured = self._unwritten
-        if not self.written or (self.written[-1] < len(inputs) and writes.isdisjoint(captured.buffers)):
+        if not (self.written or any(starts)):
+            storages += captured.storages
+            return storages, storages, (), captured.outdated
+        writes = {storages[at].buffer for at in self.written if at < len(inputs)}
+        if max(self.written, default=-1) < len(inputs) and writes.isdisjoint(captured.buffers):
             memory, placement = place(storages, starts, self.written, self._alignment)
             return storages + captured.storages, memory + captured.storages, placement, captured.outdated
         captured = self._find_captured(stream, writes)

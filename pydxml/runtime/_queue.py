@@ -155,7 +155,8 @@ class Queue:
         self._run_steps()
         if self.recorded == self._submitted:
             self.recorded += 1
-        self._kept.append((self.recorded, thing))
+        if thing is not None:
+            self._kept.append((self.recorded, thing))
         return self.recorded
 
     def retire(self, thing: object) -> None:
@@ -167,16 +168,19 @@ class Queue:
     def lend(self, *things: object) -> Iterator[d3d12.ID3D12CommandQueue]:
         """The native queue, for work that follows ours. `things`, and whatever is dropped later, outlive that work."""
         with self.lock, self.reporting_removal():
-            self.flush()
+            self._run_steps()
+            if self._batch:  # else a flush would only signal, which the next one does as well
+                self.flush()
             try:
                 yield self.native
             finally:
                 if not self.closed:
-                    self.keep(things)
+                    self.keep(things or None)
 
     def hold(self, fence: d3d12.ID3D12Fence, value: int) -> None:
         """Have later work wait until the fence has reached that value."""
         with self.lend(fence) as native:
+            self.flush()  # earlier work must be seen to end while this waits
             native.Wait(fence, value)
             self._awaited = [*(self._awaited if self.held else ()), (fence, value)]
 

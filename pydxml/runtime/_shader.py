@@ -139,8 +139,8 @@ class ShaderKernel:
 
     def bind(self, commands: Commands, reads: Storages, writes: Storages) -> Bound:
         abi, pipeline = commands.abi, self.pipeline
-        calls: list[Call] = [partial(abi.SetComputeRootSignature, pipeline.root)]
-        calls.append(partial(abi.SetPipelineState, pipeline.state))
+        calls: list[Call] = [partial(abi.SetComputeRootSignature, pipeline.root.address)]
+        calls.append(partial(abi.SetPipelineState, pipeline.state.address))
         cpu, gpu = commands.descriptors.take(self.descriptors)
         states: dict[Buffer, int] = {}
         for at, (descriptor, (memory, *counter)) in enumerate(self.with_memory(reads, writes)):

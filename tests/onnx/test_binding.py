@@ -210,3 +210,15 @@ def test_work_in_flight_outlives_its_session(device, how, options):
             session.bind({"x": x})
     assert_array_equal(y.numpy(), (X + 1) * [1, 2, 3])
     assert total.numpy().tolist() == [14, 32]
+
+
+def test_bound_runs_pile_nothing_up_while_nobody_waits(device):
+    x, y = device.tensor(np.float32([1, -2])), device.empty(2)
+    with dx.Session(model("g (float[2] x) => (float[2] y) { y = Neg(x) }"), device) as session:
+        call = session.bind({"x": x}, out={"y": y})
+        call.run()
+        kept = len(device._stream._kept)
+        for _ in range(20):
+            call.run()
+        assert len(device._stream._kept) <= kept
+        assert y.tolist() == [-1, 2]

@@ -34,6 +34,7 @@ from pydxml.runtime import DType, as_dtype, bits, host_dtype
 
 _ORDERED = (*NUMBERS, BOOL)
 _UINT64 = as_dtype("uint64")
+_SMALLEST_NORMAL = 2.0**-126
 
 
 @operator("ELEMENT_WISE_LOGICAL_EQUALS")
@@ -242,4 +243,8 @@ def _compare_with_number(name: str, holds: Callable[[Any, Any], bool], x: Value,
         if holds(below, number) == holds(math.inf, number):
             return _everywhere(False, x)
         name = f"ELEMENT_WISE_LOGICAL_{'LESS_THAN_OR_EQUAL' if holds(below, number) else 'GREATER_THAN'}"
-    return binary(name, x, constant(below, x.dtype), BOOL)
+    limit = constant(below, x.dtype)
+    if 0 < abs(below) < _SMALLEST_NORMAL:  # a GPU would take it for 0
+        order, is_number = ranked(x)
+        return logical_and(binary(name, order, ranked(limit)[0], BOOL), is_number)
+    return binary(name, x, limit, BOOL)

@@ -144,19 +144,17 @@ def _read_binding(node: Node, resources: Mapping[str, Resource]) -> Binding:
     named = isinstance(node.value, str)
     resource = (node if named else node.need("name")).choice(resources, "resource")
     size = 0 if resource.dtype is None else resource.dtype.itemsize
-    filled = resource.offset + resource.data.size
     if named:
-        return Binding(resource.name, size, size and filled // size, where=node.where)
+        return Binding(resource.name, size, resource.default_count(size, 0), where=node.where)
     size = node.optional_integer("elementSizeInBytes") or size
     offset = node.optional_integer("elementOffset", high=UINT64_MAX)
     if offset and not size and not resource.deferred:
         raise node.error(f"'{resource.name}' has no data type, so 'elementOffset' needs 'elementSizeInBytes'")
-    default_count = size and max(0, min(filled // size, resource.nbytes // size - offset))
     view, counter, shape = map(node.get, ("format", "counter", "shape"))
     return Binding(
         resource.name,
         size,
-        node.optional_integer("elementCount", high=UINT64_MAX) or default_count,
+        node.optional_integer("elementCount", high=UINT64_MAX) or resource.default_count(size, offset),
         offset,
         view.choice(_FORMATS, "DXGI format", _FORMAT_PREFIX) if view else None,
         counter.choice(resources, "resource").name if counter else None,

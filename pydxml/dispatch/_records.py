@@ -38,6 +38,11 @@ class Resource(NamedTuple):
     deferred: bool = False
     where: str = ""
 
+    def default_count(self, element_size: int, element_offset: int) -> int:
+        """The elements of a binding that names no count: as many as have initial values, if they fit."""
+        filled = self.offset + self.data.size
+        return element_size and max(0, min(filled // element_size, self.nbytes // element_size - element_offset))
+
 
 class Binding(NamedTuple):
     """Part of a resource, with the defaults filled in. `element_size` is 0 where no type gives one."""

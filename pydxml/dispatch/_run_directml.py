@@ -20,7 +20,7 @@ from pydxml.compute import (
 )
 from pydxml.dispatch._context import Context, Job, Work
 from pydxml.dispatch._records import Dispatch, Graph, Operator, Slots
-from pydxml.runtime import Kernel, Storage
+from pydxml.runtime import Kernel, Launch, Program, Storage, Storages
 from pydxml.runtime import Operator as Compiled
 
 
@@ -93,11 +93,22 @@ def _storages(context: Context, slots: Slots) -> list[Storage | None]:
     return [None if binding is None else context.storage(binding) for binding in slots]
 
 
-def _job(context: Context, kernel: Kernel, inputs: Sequence[Storage | None], outputs: Sequence[Storage | None]) -> Job:
-    stream = stream_of(context.device)
+class _Dispatch(Program):
+    """A kernel on fixed memory, so that its repeats are bound once. A run gives it only its temporary memory."""
+
+    def __init__(self, kernel: Kernel, inputs: Storages, outputs: Storages) -> None:
+        super().__init__([kernel])
+        self._kernel, self._inputs, self._outputs = kernel, inputs, outputs
+
+    def launches(self, memory: Sequence[Storage]) -> list[Launch]:
+        return [(self._kernel, self._inputs, [*self._outputs, *memory])]
+
+
+def _job(context: Context, kernel: Kernel, inputs: Storages, outputs: Storages) -> Job:
+    stream, program = stream_of(context.device), _Dispatch(kernel, inputs, outputs)
 
     def dispatch() -> None:
-        stream.launch(kernel, inputs, [*outputs, *stream.temporary(kernel)])
+        stream.run(program, stream.temporary(kernel))
         context.barriers()
 
     return nullcontext(Work(dispatch))

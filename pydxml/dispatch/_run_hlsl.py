@@ -11,7 +11,7 @@ from pydxml.dispatch._context import Context, Job, Work
 from pydxml.dispatch._fields import alternatives
 from pydxml.dispatch._files import replacing
 from pydxml.dispatch._lines import RULE
-from pydxml.dispatch._records import Binding, Dispatch, Resource, Shader
+from pydxml.dispatch._records import Binding, Dispatch, Shader
 from pydxml.raw import d3d12
 
 _FORMAT_KINDS = {"f": "FLOAT", "u": "UINT", "i": "SINT"}
@@ -62,7 +62,8 @@ class ShaderRunner:
             format = format or self._default_format(binding)
             element = hlsl.element_size(context.device, point, format, repr(point.name))
         count, room = binding.element_count, max(0, buffer.nbytes // element - binding.element_offset)
-        if count == _default_count(resource, binding):  # which counts the resource's numbers, not the view's elements
+        # The default counts the resource's numbers, not the view's elements.
+        if count == resource.default_count(binding.element_size, binding.element_offset):
             count = min(count or room, room)
         counter = None if binding.counter is None or point.kind != "uav" else context.buffers[binding.counter]
         return hlsl.BufferView(buffer, binding.element_offset, count, format, counter, binding.counter_offset)
@@ -73,8 +74,3 @@ class ShaderRunner:
             problem = f"a typed buffer needs a 'format', since the type of '{binding.resource}' gives none"
             raise self._context.mistake(binding.where, problem)
         return int(getattr(d3d12, f"DXGI_FORMAT_R{8 * dtype.itemsize}_{_FORMAT_KINDS[dtype.kind]}"))
-
-
-def _default_count(resource: Resource, binding: Binding) -> int:
-    size, filled = binding.element_size, resource.offset + resource.data.size
-    return size and max(0, min(filled // size, resource.nbytes // size - binding.element_offset))

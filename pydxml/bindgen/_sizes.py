@@ -116,11 +116,7 @@ class Sizes:
 
         positions: dict[str, Position] = {}
         end, widest = 0, 1  # the end is in bits
-        last, last_size, free = (
-            0,
-            0,
-            0,
-        )  # the integer of the bit-field before: its offset, its size and its first free bit
+        last = last_size = free = 0  # the integer of the bit-field before: its offset, its size and its first free bit
         for member, bits, name in members:
             if member is None:
                 return None
@@ -130,9 +126,8 @@ class Sizes:
             if bits and not union:
                 # Microsoft's compiler shares an integer only between bit-fields of one size; GCC fills any gap.
                 shared, start = (last, free) if self._target.windows else (end // 8 // alignment * alignment, end)
-                if start + bits <= 8 * (shared + member.size) and (
-                    last_size == member.size or not self._target.windows
-                ):
+                may_share = last_size == member.size or not self._target.windows
+                if may_share and start + bits <= 8 * (shared + member.size):
                     offset, bit = shared, start
             last, last_size, free = offset, member.size if bits else 0, bit + bits
             end = max(end, free if bits and not self._target.windows else 8 * (offset + member.size))

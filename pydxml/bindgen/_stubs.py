@@ -36,7 +36,7 @@ def merge(wide: Sequence[Module], narrow: Sequence[Module]) -> None:
             item.convention = other.convention
         elif isinstance(item, Record) and isinstance(other, Record):
             item.pack = other.pack = next((pack for pack in item.packs if pack in other.packs), item.pack)
-            item.only_64_bit = item.pack not in other.packs
+            item.only_64_bit = item.pack not in other.packs  # which makes the two differ below
     for item, other in pairs:
         if isinstance(item, Table) and isinstance(other, Table):
             differs = _outline(item) != _outline(other)

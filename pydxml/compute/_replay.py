@@ -44,15 +44,15 @@ class Replay:
         self._recent: deque[tuple[object, ...]] = deque(maxlen=_RECENT)
 
     def run(self, stream: Stream, given: Sequence[Storage]) -> list[Storage]:
-        plan = self.plan
-        if self._kernels < _WORTH_RECORDING:
-            return plan.run(stream, given)
-        first = self._recordings is None
+        plan, first = self.plan, self._recordings is None
         if self._recordings is None:
             self._scratch = stream.scratch([nbytes for nbytes, _ in plan.scratch])
             self._recordings = Recordings(stream, plan)
         results = [stream.pool.allocate(nbytes, size) for nbytes, size in plan.results]
         ends = [*given, *results]
+        if self._kernels < _WORTH_RECORDING:
+            stream.run(plan, ends + self._scratch)
+            return results
         places, memory = [each.place for each in ends], ends + self._scratch
         detours = self._detours(stream, tuple(places), self._recordings)
         for at, fixed in detours.items():

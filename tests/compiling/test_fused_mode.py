@@ -74,6 +74,8 @@ def overwritten(x):
         (lambda x: ops.softmax(x * 2)[:2] * 2 + 1, "shader shader"),
         (lambda x: ops.softmax(x * 2).reshape(7, 5) + ops.softmax(x.reshape(7, 5)), None),
         (lambda x: ops.mean_variance_normalization(x * 2 + 1, axis=0), "shader MEAN_VARIANCE_NORMALIZATION1"),
+        (lambda x: ops.gemm(x, x.T, fused_activation="relu") * 2, "shader"),
+        (lambda x: ops.add(ops.where(x > 1, -math.inf, x), x[0], fused_activation="relu"), "shader"),
         (overwritten, None),
         (stencil, None),
     ],

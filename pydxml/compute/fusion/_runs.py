@@ -23,6 +23,7 @@ FUSABLE = frozenset({*MOVES, *(line.split()[0] for line in FORMULAS)})
 _MOST_ELEMENTS = 1 << d3d12.D3D12_REQ_BUFFER_RESOURCE_TEXEL_COUNT_2_TO_EXP  # in a view of a buffer
 _LARGEST_HALF = 65504
 _MOST_KERNELS = 128  # in one run
+_BARE = {"ELEMENT_WISE_ADD1": "ELEMENT_WISE_ADD", "GEMM": "GEMM"}  # without an activation
 _MOST_JOINED = 4  # each element of a join reads all its inputs
 
 
@@ -68,7 +69,7 @@ def into_shaders(device: BaseDevice, trace: Trace) -> Trace:
     if device.adapter.compute_only:
         raise UnsupportedError(f"{trace.stream.name} has no typed buffers, which the shaders write")
     trace = without_overwrites(trace)
-    nodes, trace.nodes = trace.nodes, []
+    nodes, trace.nodes = [part for node in trace.nodes for part in _unfolded(trace, node)], []
     uses = Counter([*trace.results, *(region.variable for node in nodes for region in node.regions())])
     given, known, run = {*trace.given}, {*trace.given, *trace.constants}, _Run()
     works = {id(node.work): node.work for node in nodes}  # a network's layers share them
@@ -95,6 +96,22 @@ def into_shaders(device: BaseDevice, trace: Trace) -> Trace:
     used = {region.variable for node in trace.nodes for region in node.regions()}
     trace.constants = {variable: array for variable, array in trace.constants.items() if variable in used}
     return trace
+
+
+def _unfolded(trace: Trace, node: Node) -> list[Node]:
+    """DirectML runs the relu of a sum or a product as a second pass. As a node of its own, it can join a shader."""
+    work, output = node.work, next(iter(node.outputs), None)
+    if not (isinstance(work, Description) and work.operator in _BARE and output):
+        return [node]
+    relu, tensor = work.values["FusedActivation"], work.values["OutputTensor"]
+    if not relu or relu.operator != "ACTIVATION_THRESHOLDED_RELU":
+        return [node]
+    bare = Description(_BARE[work.operator], {**work.values, "FusedActivation": None})
+    if not _can_fuse(trace, bare):
+        return [node]
+    between = output._replace(variable=trace.variable(output.nbytes), start=0)
+    activation = Description(relu.operator, {**relu.values, "InputTensor": tensor, "OutputTensor": tensor})
+    return [Node(bare, node.inputs, (between,)), Node(activation, (between,), (output,))]
 
 
 def _can_fuse(trace: Trace, work: Description) -> bool:

@@ -19,14 +19,11 @@ class Goals(NamedTuple):
     arrays: float
     binding: float
     capture: float
-    mode: Mode  # the quickest for this network, which the goals are for
 
 
 def small_mlp(settings: Settings) -> Iterator[Case]:
     name = f"MLP {'-'.join(map(str, mlp.WIDTHS))}"
-    yield from _replays(
-        name, mlp.forward, mlp.model(), mlp.INPUT, settings.pick(100, 3), Goals(0.8, 0.7, 1, "fused"), settings
-    )
+    yield from _replays(name, mlp.forward, mlp.model(), mlp.INPUT, settings.pick(100, 3), Goals(0.8, 0.7, 1), settings)
 
 
 def resnet18(settings: Settings) -> Iterator[Case]:
@@ -40,7 +37,7 @@ def resnet18(settings: Settings) -> Iterator[Case]:
         resnet.model(weights, image),
         image,
         settings.pick(10, 1),
-        Goals(1, 1, 1, "graph"),
+        Goals(1, 1, 1),
         settings,
     )
 
@@ -55,9 +52,9 @@ def _replays(
     settings: Settings,
 ) -> Iterator[Case]:
     device = dx.Device(settings.adapter)
-    adapter, tensor, name = device.adapter, device.tensor(x), f'{name}, mode="{goals.mode}"'
+    adapter, tensor, name = device.adapter, device.tensor(x), f'{name}, mode="fused"'
     others = {f'mode="{mode}"': device.compile(forward, mode=mode) for mode in get_args(Mode)}
-    compiled = others.pop(f'mode="{goals.mode}"')
+    compiled = others.pop('mode="fused"')
     expected = onnx_runtime.reference(model, {"x": x})
     session = onnx_runtime.session(model, adapter)
 

@@ -8,10 +8,9 @@ import numpy as np
 import pytest
 
 import pydxml as dx
-from tests.holding import held
 from tests.onnx.models import AFFINE, model
 from tests.raw.support import references
-from tests.runtime.soak import private_bytes
+from tests.runtime.soak import private_bytes, sleep_once
 
 X = np.ones((64, 3), "f4")
 WITH_TEXT = model("""
@@ -86,9 +85,7 @@ def measure(workload, steps, windows=4):
             sys._clear_type_cache()  # it holds on to thousands of attribute names
             return private_bytes(), sys.getallocatedblocks(), references(native), *device.memory_use()
 
-        # A raw method is compiled at its first call, and only a wait that outlasts the polling asks for an event.
-        with held(device, seconds=0.05):
-            device.synchronize()
+        sleep_once(device)
         step = workload(device)
         sample()  # the first makes things of its own
         for window in range(windows + 1):

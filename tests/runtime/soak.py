@@ -12,6 +12,7 @@ import pydxml as dx
 from pydxml import ops
 from pydxml.compute import _compiled, _device
 from pydxml.runtime import _bindings, _pool
+from tests.holding import held
 
 SMALL_CACHE = 8
 SMALL_POOL = 4 << 20
@@ -34,6 +35,12 @@ def private_bytes():
     ):
         raise ctypes.WinError()
     return counters.PagefileUsage
+
+
+def sleep_once(device):
+    """A raw method is compiled at its first call, and only a wait that outlasts the polling asks for an event."""
+    with held(device, seconds=0.05):
+        device.synchronize()
 
 
 def steady(device):
@@ -92,12 +99,13 @@ def measure(workload, steps, windows=4):
     samples = {"private": [], "blocks": [], "live": [], "pooled": [], "kernels": [], "calls": []}
     bound = []
     with dx.Device() as device:
+        sleep_once(device)
         step = workload(device)
         for window in range(windows + 1):
             for number in range(window * steps, (window + 1) * steps):
                 step(number)
             device.synchronize()
-            # These rise and fall as the pool shuffles its buffers, so they are counted by themselves.
+            # These pile up until all are forgotten at once, so they are counted by themselves.
             bound.append(len(device._stream._bindings.bound))
             device._stream._bindings.close()
             gc.collect()

@@ -5,8 +5,10 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from pydxml.compute._description import Description
-from pydxml.compute._layout import Layout, broadcast
+from pydxml.compute._layout import Layout, broadcast, indexed, transposed
 from pydxml.compute.fusion._moves import inputs_of, output_of
 
 THREADS = 256
@@ -42,10 +44,12 @@ def sweep_of(work: Description) -> Sweep | None:
 def factors(work: Description) -> list[Layout]:
     """A product's two matrices, each with the output's axes and then one along the terms."""
     a, b, *_ = inputs_of(work)
-    a = a if work.values["TransA"] == "none" else _swapped(a)
-    b = _swapped(b) if work.values["TransB"] == "none" else b
+    swapped = (*range(len(a.shape) - 2), -1, -2)
+    a = a if work.values["TransA"] == "none" else transposed(a, swapped)
+    b = transposed(b, swapped) if work.values["TransB"] == "none" else b
     shape = (*output_of(work).shape, a.shape[-1])
-    return [broadcast(_with_an_axis(a, -1), shape), broadcast(_with_an_axis(b, -2), shape)]
+    a, b = indexed(a, np.s_[..., :, None, :])[0], indexed(b, np.s_[..., None, :, :])[0]
+    return [broadcast(a, shape), broadcast(b, shape)]
 
 
 def _product(work: Description) -> Sweep | None:
@@ -59,11 +63,3 @@ def _product(work: Description) -> Sweep | None:
 
 def _threads(wanted: int) -> int:
     return min(THREADS, max(_FEWEST_THREADS, 1 << (wanted - 1).bit_length()))
-
-
-def _swapped(matrices: Layout) -> Layout:
-    return Layout(matrices.dtype, *((*each[:-2], each[-1], each[-2]) for each in matrices[1:]))
-
-
-def _with_an_axis(layout: Layout, at: int) -> Layout:
-    return Layout(layout.dtype, *((*each[:at], 1, *each[at:]) for each in layout[1:]))

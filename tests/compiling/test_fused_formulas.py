@@ -11,7 +11,7 @@ from pydxml.raw.directml_operators import OPERATORS
 
 ATTRIBUTES = {"Alpha": 0.75, "Beta": 0.375, "Gamma": 1.25, "Steepness": 2, "SigmoidInputScale": 1.5, "Min": 1, "Max": 5}
 VARIANTS = {
-    "ELEMENT_WISE_CONSTANT_POW": [{"Exponent": each} for each in (2, 3, 0.5, 2.5, 60001)],
+    "ELEMENT_WISE_CONSTANT_POW": [{"Exponent": each} for each in (2, 3, 0.5, 2.5, 0, -1, 60001)],
     "ACTIVATION_LINEAR": [{}, {"Alpha": 0}],
     "ELEMENT_WISE_CLIP": [{}, {"Min": 5, "Max": 1}],
     "ELEMENT_WISE_CLIP1": [{}, {"Min": 5, "Max": 1}],
@@ -78,7 +78,9 @@ def test_a_formula_agrees_with_directml(device, line, dtype):
         ]
 
     fused = device.compile(function, mode="fused")
-    assert "1 kernels" in fused.explain(inputs)
+    # A power to 0 or less keeps DirectML's kernel, since drivers differ on it.
+    left = sum(attributes.get("Exponent", 1) <= 0 for _, attributes, _ in planned)
+    assert f": {1 + left} kernels" in fused.explain(inputs)
     for got, want, (arrays, attributes, result) in zip(fused(inputs), function(inputs), planned, strict=True):
         got, want, tolerance = got.numpy(), want.numpy(), TOLERANCE.get(result)
         with np.errstate(all="ignore"):

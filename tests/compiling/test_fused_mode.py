@@ -11,6 +11,7 @@ import pydxml as dx
 from pydxml import ops
 from pydxml.compute.fusion import _runs, _shaders, _writing
 from pydxml.raw import dxc
+from tests.operators import bed_faults
 from tests.standins import d3d12 as bed
 from tests.standins import machines, modelled
 
@@ -33,6 +34,10 @@ def stencil(x):
     for _ in range(24):
         x = x[1:] + x[:-1]
     return x
+
+
+def left_to_directml(a, b):
+    return ops.gemm(a, b, fused_activation="tanh")
 
 
 def updated(x):
@@ -61,10 +66,11 @@ def overwritten(x):
         (updated, "shader"),
         (lambda x: ops.swish(x @ x.T) * (x @ x.T), "shader"),
         (lambda x: (x * 2 + 1) @ x.T * 2 + 1, "shader shader"),
+        (lambda x: ops.swish(left_to_directml(x, x.T)) * left_to_directml(x, x.T), "GEMM GEMM shader"),
+        (lambda x: left_to_directml(x * 2 + 1, x.T) * 2 + 1, "shader GEMM shader"),
         (lambda x: ops.softmax(x @ x.T + 1), "shader shader"),
         (lambda x: (x @ x.T).T + 1, "shader ELEMENT_WISE_ADD"),
         (lambda x: ops.gemm(x[:, :5], x[:, 2:], x[:, 1:6] * 2) * 3, "shader"),
-        (lambda x: ops.gemm(x * 2 + 1, x.T, fused_activation="tanh"), "shader GEMM"),
         (lambda x: x + x, "ELEMENT_WISE_ADD"),
         (lambda x: ops.asin(x * 0.1 + 0.1) * 2 + 1, "shader ELEMENT_WISE_ASIN shader"),
         (lambda x: ops.join([x * 2, ops.flip(x, 1)[1:]])[::2] + 1, "shader"),
@@ -91,9 +97,11 @@ def test_runs_become_shaders_with_the_same_values(device, function, expected):
             np.testing.assert_allclose(one.numpy(), other.numpy(), tolerance, tolerance, strict=True)
 
 
-@pytest.mark.parametrize("expression", ["x * 0", "x - x", "x / x", "(x + 1e8) - 1e8", "x * 8 / 8", "x == x", "x + 0"])
-def test_no_arithmetic_is_optimized_away(device, expression):
-    x = np.float32([np.nan, np.inf, -np.inf, -0.0, 1.5, 8e37])
+@pytest.mark.parametrize("expression", ["x * 0", "x - x", "x / x", "(x + 1e8) - 1e8", "x * 4 / 4", "x == x", "x + 0"])
+def test_no_arithmetic_is_optimized_away(request, device, expression):
+    if expression == "x / x":
+        bed_faults.expect_on_nvidia(request, device, bed_faults.HUGE_DIVISOR)
+    x = np.float32([np.nan, np.inf, -np.inf, -0.0, 1.5, 3e38])
     fused = device.compile(lambda x: eval(expression, {"x": x}).copy(), mode="fused")
     with np.errstate(all="ignore"):
         np.testing.assert_allclose(fused(x).numpy(), eval(expression, {"x": x}), rtol=1e-6, strict=True)

@@ -96,7 +96,8 @@ def test_a_package_that_has_moved_on_is_reported_as_that(raw):
     assert "DirectML.h" in line
 
     edit(raw / "ort.py", "Npu = ", "Npu = 1 + ")
-    bindgen("--check", "-o", raw, status=1)  # it does not excuse an edit elsewhere
+    done = bindgen("--check", "-o", raw, status=1)  # it does not excuse an edit elsewhere
+    assert "ort.py is not what the generator writes" in done.stdout
 
 
 def test_a_folder_that_gave_no_header_is_reported_and_is_no_proof(tmp_path):

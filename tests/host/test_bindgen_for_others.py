@@ -9,6 +9,7 @@ import sys
 
 import pytest
 
+from pydxml.bindgen import BindgenError, generate
 from pydxml.raw import d3d12
 from tests.host.test_bindgen import ROOT, bindgen
 
@@ -51,6 +52,8 @@ def test_the_self_contained_file_needs_only_the_standard_library(written):
 
 
 def test_a_name_that_is_in_no_header_is_refused(tmp_path):
+    with pytest.raises(BindgenError, match="IDXCoreAdaptor"):
+        generate(standalone=tmp_path / "x.py", only="IDXCoreAdaptor")
     assert "IDXCoreAdaptor" in bindgen("--standalone", tmp_path / "x.py", "--only", "IDXCoreAdaptor", status=1).stderr
     assert not (tmp_path / "x.py").exists()
 

@@ -94,8 +94,9 @@ def measure(workload, steps, windows=4):
     """Print what is held after a warm-up of `steps` steps, and after each further window of as many."""
     # Small limits are reached within the warm-up, so that everything made later must replace something.
     if workload is not steady:
-        _device.CACHED_KERNELS = _device.CACHED_CALLS = _compiled.CACHED_GRAPHS = _bindings.MOST_BOUND = SMALL_CACHE
+        _device.CACHED_KERNELS = _device.CACHED_CALLS = _compiled.CACHED_GRAPHS = SMALL_CACHE
         _pool.MOST_POOLED = SMALL_POOL
+        _bindings.MOST_BOUND = 1  # all are forgotten at once, so with more their number would rise and fall
     samples = {"private": [], "blocks": [], "live": [], "pooled": [], "kernels": [], "calls": []}
     bound = []
     with dx.Device() as device:
@@ -105,9 +106,7 @@ def measure(workload, steps, windows=4):
             for number in range(window * steps, (window + 1) * steps):
                 step(number)
             device.synchronize()
-            # These pile up until all are forgotten at once, so they are counted by themselves.
             bound.append(len(device._stream._bindings.bound))
-            device._stream._bindings.close()
             gc.collect()
             sys._clear_type_cache()  # it holds on to thousands of attribute names
             now = private_bytes(), sys.getallocatedblocks(), *device.memory_use()

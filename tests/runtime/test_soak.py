@@ -42,7 +42,7 @@ def test_caches_and_pools_are_bounded(workload, steps):
     held = measured(workload, steps)
     assert set(held["kernels"]) == set(held["calls"]) == {SMALL_CACHE}
     assert max(held["pooled"]) <= SMALL_POOL
-    assert max(held["bound"]) <= SMALL_CACHE
+    assert max(held["bound"]) <= 1
     assert growth(held["live"]) == 0, held
     assert growth(held["private"]) < BYTES_ALLOWED + SMALL_POOL, held  # pooled buffers can be the process's memory
     assert growth(held["blocks"]) < BLOCKS_ALLOWED, held

@@ -13,8 +13,8 @@ from pydxml.dispatch._context import Context, Job, Work
 from pydxml.dispatch._lines import onnx_binding_text
 from pydxml.dispatch._options import OPTIMIZATION_LEVELS
 from pydxml.dispatch._records import Binding, Dispatch, OnnxModel
-from pydxml.onnx import LOG_LEVELS, Session, ValueInfo, complaint, free_axes, raw_dtype
-from pydxml.raw import OrtError, suggestion
+from pydxml.onnx import LOG_LEVELS, Session, ValueInfo, complaint, free_axes
+from pydxml.raw import OrtError, UnsupportedError, suggestion
 from pydxml.runtime import DML_TYPES, Array, host_dtype
 
 _LOG_LEVELS: list[Any] = list(LOG_LEVELS)
@@ -65,6 +65,8 @@ class OnnxRunner:
             profile=options.profile,
             cpu_fallback="allow",
             custom_operators=options.custom_operators,
+            self_check=False,  # what is timed is DirectML's own work
+            fast_math=True,
         )
         context.cleanup.callback(session.close)  # which also writes the profile
         self.names = [info.name for info in (*session.inputs, *session.outputs)]
@@ -170,7 +172,7 @@ class OnnxRunner:
         context, info = self._context, end.info
         if not end.on_device or 0 in end.shape:
             if info.dtype is None:
-                return np.zeros(end.shape, raw_dtype(info))
+                raise UnsupportedError(f"the model has {info}, which NumPy has no type for")
             return np.full(end.shape, "" if info.element_type == "STRING" else 0, host_dtype(info.dtype))
         if end.origin == "implicit":
             zeros = context.upload(info.name, np.empty(0, "u1"), end.layout.nbytes)

@@ -3,15 +3,14 @@
 These names are for pydxml's other packages. Users get only what `pydxml` itself exports.
 """
 
-from pydxml.onnx._api import overwritten_wheel, runtime
-from pydxml.onnx._comparing import OutputComparison
-from pydxml.onnx._info import ModelMetadata, ValueInfo, free_axes, raw_dtype
 from pydxml.onnx._options import LOG_LEVELS, OPTIMIZATIONS, entries, sizes
-from pydxml.onnx._placement import CpuFallbackWarning, CpuNode, complaint
-from pydxml.onnx._protobuf import encode
+from pydxml.onnx._plan import KnownFaultWarning, Workaround
 from pydxml.onnx._session import BoundRun, Session
-from pydxml.onnx._treatment import KnownFaultWarning, Workaround
-from pydxml.onnx._verifying import Verification
+from pydxml.onnx.checking._comparing import OutputComparison
+from pydxml.onnx.checking._verification import Verification
+from pydxml.onnx.providers._api import overwritten_wheel, runtime
+from pydxml.onnx.providers._info import ModelMetadata, ValueInfo, free_axes
+from pydxml.onnx.providers._placement import CpuFallbackWarning, CpuNode, complaint
 
 __all__ = [
     "LOG_LEVELS",
@@ -27,11 +26,9 @@ __all__ = [
     "Verification",
     "Workaround",
     "complaint",
-    "encode",
     "entries",
     "free_axes",
     "overwritten_wheel",
-    "raw_dtype",
     "runtime",
     "sizes",
 ]

@@ -1,205 +1,280 @@
-"""A model's structure, which can be changed and written again. Field numbers are those of onnx.proto."""
+"""A model on a device: planned, loaded, checked at its first run, and loaded again where that calls for a repair.
+
+The modules that need the onnx package are imported on first use. A model that has run here before needs none of them.
+"""
 
 from __future__ import annotations
 
-import mmap
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any
 
-from pydxml.onnx._protobuf import Field, Message, Span, encode, opened
-from pydxml.raw import ArgumentError
+from pydxml.compute import Device, Tensor, integer, stream_of
+from pydxml.onnx._options import Options
+from pydxml.onnx._plan import KnownFaultWarning, Plan, Repair, folded
+from pydxml.onnx.checking._inventing import invented, is_blank, livelier
+from pydxml.onnx.checking._verification import Verification
+from pydxml.onnx.loading._cache import ModelCache
+from pydxml.onnx.loading._source import Source, Span
+from pydxml.onnx.providers._native import TooSlow
+from pydxml.onnx.providers._placement import CpuFallbackWarning, complaint
+from pydxml.onnx.running._call import wrong_shape
+from pydxml.onnx.running._feeds import Arguments, on_the_host
+from pydxml.onnx.running._instance import Instance
+from pydxml.raw import (
+    ArgumentError,
+    ArgumentTypeError,
+    Error,
+    OrtError,
+    OutOfMemoryError,
+    UnsupportedError,
+    d3d12,
+    ort,
+    warn,
+)
 
-Sizes: TypeAlias = tuple[int | str | None, ...]
+if TYPE_CHECKING:
+    import onnx
 
-FLOAT, UINT8, INT8, INT32, INT64, FLOAT16, DOUBLE, UINT64 = 1, 2, 3, 6, 7, 10, 11, 13
-# Each type of attribute, and the field that holds its value.
-_FLOAT, _INT, _STRING, _GRAPH, _INTS = 1, 2, 3, 5, 7
+    from pydxml.onnx.checking._checker import Checker
+    from pydxml.onnx.checking._trials import Bench
 
-
-class Fact(NamedTuple):
-    """What is known of a tensor. An element type of 0 is unknown, as is a shape of None."""
-
-    element: int = 0
-    shape: Sizes | None = None
-
-    @classmethod
-    def declared(cls, kind: bytes) -> Fact:
-        for tensor in Message(kind).children(1):
-            shapes = [tuple(map(_size, shape.children(1))) for shape in tensor.children(2)]
-            return cls(tensor.number(1), shapes[-1] if shapes else None)
-        return cls()
-
-    def encoded(self) -> bytes:
-        """As a TypeProto."""
-        sizes = [
-            b"" if each is None else encode((2 if isinstance(each, str) else 1, each)) for each in self.shape or ()
-        ]
-        shape: list[Field] = [] if self.shape is None else [(2, encode(*((1, size) for size in sizes)))]
-        return encode((1, encode((1, self.element), *shape))) if self.element else b""
-
-
-def _size(dimension: Message) -> int | str | None:
-    return dimension.number(1) if dimension.numbers(1) and dimension.number(1) >= 0 else dimension.text(2) or None
-
-
-class Weight(NamedTuple):
-    fact: Fact
-    body: bytes | Span  # its TensorProto, or where the model's source has that
-    file: tuple[str, int] | None = None  # for external data: the location, and how many bytes that file must have
+# A model is too large for the CPU with more bytes of weights than this, or if a run there takes more seconds.
+CPU_BYTES, CPU_SECONDS = 512 << 20, 5.0
+_RELOADS = 64
 
 
-@dataclass(eq=False)
-class Node:
-    operator: str
-    inputs: list[str]
-    outputs: list[str]
-    name: str = ""
-    domain: str = ""
-    attributes: dict[str, bytes] = field(default_factory=dict)  # AttributeProtos
-    graphs: dict[str, Graph] = field(default_factory=dict)
-
-    def get(self, name: str, default: Any = None) -> Any:
-        """An attribute that is a number, a string or a list of integers."""
-        if name not in self.attributes:
-            return default
-        found = Message(self.attributes[name])
-        values = {_FLOAT: found.real(2), _INT: found.number(3), _STRING: found.text(4), _INTS: found.numbers(8)}
-        return values.get(found.number(20), default)
-
-    def set(self, **values: int | float | str | Sequence[int] | None) -> None:
-        """None removes an attribute."""
-        for name, value in values.items():
-            self.attributes.pop(name, None)
-            if isinstance(value, int | float | str):
-                kind = _STRING if isinstance(value, str) else _FLOAT if isinstance(value, float) else _INT
-                self.attributes[name] = encode((1, name), (20, kind), (kind + 1, value))
-            elif value is not None:
-                self.attributes[name] = encode((1, name), (20, _INTS), *((8, each) for each in value))
-
-    def input(self, index: int) -> str:
-        """Empty for one that is left out."""
-        return self.inputs[index] if index < len(self.inputs) else ""
-
-    @property
-    def result(self) -> str:
-        """Its first output, which tells it from every other node."""
-        return next(filter(None, self.outputs), "")
-
-    def reads(self) -> Iterator[str]:
-        """Its inputs, and all that its subgraphs read."""
-        yield from filter(None, self.inputs)
-        for graph in self.graphs.values():
-            yield from (*graph.outputs, *(name for node in graph.nodes for name in node.reads()))
-
-    def __str__(self) -> str:
-        return f"the {self.operator} node " + (repr(self.name) if self.name else f"that gives {self.result!r}")
-
-
-@dataclass(eq=False)
-class Graph:
-    """Inputs, outputs and declared values have their TypeProtos, which may be empty."""
-
-    nodes: list[Node]
-    inputs: dict[str, bytes]
-    outputs: dict[str, bytes]
-    weights: dict[str, Weight] = field(default_factory=dict)
-    declared: dict[str, bytes] = field(default_factory=dict)
-    rest: bytes = encode((2, "graph"))
-
-    def walk(self) -> Iterator[tuple[Graph, Node]]:
-        """Every node with its graph, in subgraphs too, each after those that it reads from."""
-        for node in self.nodes:
-            for graph in node.graphs.values():
-                yield from graph.walk()
-            yield self, node
-
-    def all_graphs(self) -> list[Graph]:
-        return [self, *(graph for _, node in self.walk() for graph in node.graphs.values())]
-
-    def copy(self) -> Graph:
-        nodes = [
-            Node(
-                *(node.operator, [*node.inputs], [*node.outputs], node.name, node.domain, {**node.attributes}),
-                {name: graph.copy() for name, graph in node.graphs.items()},
-            )
-            for node in self.nodes
-        ]
-        return Graph(nodes, {**self.inputs}, {**self.outputs}, {**self.weights}, {**self.declared}, self.rest)
-
-    def encoded(self, source: bytes | mmap.mmap) -> bytes:
-        fields: list[Field] = [(1, _encoded_node(node, source)) for node in self.nodes]
-        for name, (_, body, _) in self.weights.items():  # of two names, protobuf keeps the last
-            fields.append((5, (body if isinstance(body, bytes) else source[slice(*body)]) + encode((8, name))))
-        for number, values in ((11, self.inputs), (12, self.outputs), (13, self.declared)):
-            fields += [(number, encode((1, name), *[(2, kind)] * bool(kind))) for name, kind in values.items()]
-        return encode(*fields) + self.rest
-
-
-def _encoded_node(node: Node, source: bytes | mmap.mmap) -> bytes:
-    graphs = [encode((1, name), (20, _GRAPH), (6, graph.encoded(source))) for name, graph in node.graphs.items()]
-    return encode(
-        *((1, name) for name in node.inputs),
-        *((2, name) for name in node.outputs),
-        *((3, node.name), (4, node.operator), (7, node.domain)),
-        *((5, attribute) for attribute in (*node.attributes.values(), *graphs)),
-    )
-
-
-@dataclass(frozen=True)
 class Model:
-    """Its functions are inlined, and no two of its values have one name. One in the .ort format has an empty graph."""
+    def __init__(self, given: Path | bytes, options: Options, device: Device) -> None:
+        stream_of(device).check_removal()
+        self._source, self._options, self._device = Source(given), options, device
+        self._cache, self._said = ModelCache(device, options), set[str]()
+        self._proto: onnx.ModelProto | None = None
+        self._files: Mapping[str, int] = {}
+        self._spans = [Span(self._source.location, 0, self._source.size)]
+        plan, self._spans = self._cache.plan(self._source) or (None, self._spans)
+        self._kept = plan
+        self._is_due = options.self_check and not (plan and plan.is_checked)
+        if self._is_due:  # the files may be gone by the first run
+            self._read()
+            for location in self._files if not self._is_large else ():
+                self._source.hold(location)
+        self.instance = self._load(plan or self._plan(()))
+        if not self._is_due:
+            self._source.release()
 
-    source: Path | bytes
-    stamp: object  # what tells whether the source's file has changed
-    graph: Graph
-    opsets: dict[str, int]
-    ir_version: int
-    rest: bytes
-    is_edited: bool = False
-    is_ort_format: bool = False
+    def run(self, arguments: Arguments, owner: object = None) -> dict[str, Any]:
+        if self._is_due:
+            return self._first_run(arguments, owner)
+        return self._run(arguments, owner)
+
+    def _run(self, arguments: Arguments, owner: object) -> dict[str, Any]:
+        for _ in range(_RELOADS):
+            try:
+                return self.instance.run(arguments, owner)
+            except OrtError as error:
+                self._recover(failure := error, arguments)
+        raise failure
+
+    def _first_run(self, arguments: Arguments, owner: object) -> dict[str, Any]:
+        """The check stays due until a run has succeeded, since wrong inputs tell it nothing."""
+        feeds, is_checked = self.instance.request(arguments).feeds, False
+        with suppress(OutOfMemoryError), self._checker(self._cache.passed()) as checker:  # it needs the model twice
+            # Behind `device.wait`, a tensor's values may never come.
+            unseen = [
+                name
+                for name, each in feeds.items()
+                if isinstance(each, Tensor) and checker.bench.device is not self._device
+            ]
+            seen = {name: each for name, each in feeds.items() if name not in unseen}
+            values = {**feeds, **on_the_host(seen)}
+            is_checked = self._check(
+                checker, livelier(self.instance.feedable, values, unseen=unseen) if unseen else values
+            )
+        results = self._run(arguments, owner)
+        self._checked(remembered=is_checked)
+        return results
+
+    def _check(self, checker: Checker, feeds: Mapping[str, Any], trial: Any = None) -> bool:
+        """Whether the verdict is worth remembering: whether its inputs could have shown a fault."""
+        blank = {name for name, each in feeds.items() if is_blank(each)}
+        has_others = any(getattr(each, "size", 2) > 1 for name, each in feeds.items() if name not in blank)
+        is_lively = not blank or (
+            has_others and not any(feeds[name].dtype.kind == "f" and feeds[name].size for name in blank)
+        )
+        repairs, judged = self.instance.plan.repairs, list[bool]()
+        for values in [feeds] if is_lively else [feeds, livelier(self.instance.feedable, feeds)]:
+            try:
+                trial = trial if trial and values is feeds else None if self._is_large else checker.trial(values)
+            except (OrtError, TooSlow):
+                trial = None
+            if trial or not judged:
+                repairs = checker.repaired(repairs, trial)
+            judged.append(trial is not None)
+        self._cache.keep_passed(checker.passed)
+        if repairs != self.instance.plan.repairs:
+            self._reload(self._plan(repairs))
+        return judged[-1] or has_others or not any(judged)
+
+    def _checked(self, *, remembered: bool) -> None:
+        self._is_due = False
+        if remembered:
+            self.instance.plan = replace(self.instance.plan, is_checked=True)
+            self._keep(self.instance.plan)
+        self._source.release()
+
+    def _recover(self, error: OrtError, arguments: Arguments) -> None:
+        """Repair what made a run fail, or raise."""
+        request, plan = self.instance.request(arguments), self.instance.plan
+        if self.instance.options.graph_capture:
+            self._reload(plan)  # or it would take those shapes for compiled, and next time run the graph of others
+        if request.out:  # a target of the wrong shape gets no message of its own
+            for name, result in self._run(Arguments(request.feeds, [*request.out], None, True), None).items():
+                if result.shape != request.out[name].shape:
+                    raise wrong_shape(name, request.out[name], result.shape) from None
+            if self.instance.plan is not plan:
+                return
+        try:
+            with self._checker(set()) as checker:
+                is_held = checker.bench.device is not self._device
+                unseen = [name for name, each in request.feeds.items() if is_held and isinstance(each, Tensor)]
+                feeds = livelier(self.instance.feedable, request.feeds, unseen=unseen) if unseen else request.feeds
+                more = checker.for_a_refusal(error, on_the_host(feeds), plan.repairs)
+            self._reload(replace(self._plan([*plan.repairs, *more]), is_checked=plan.is_checked))
+        except ArgumentError as changed:
+            error.add_note(f"It was not looked into, since {changed}")
+            raise error from None
+        finally:
+            if not self._is_due:
+                self._source.release()
+
+    def verify(
+        self, inputs: Any, sizes: Mapping[str, int], seed: int, progress: Callable[[str], object]
+    ) -> Verification:
+        from pydxml.onnx.checking._verifying import verify
+
+        if not isinstance(inputs, Mapping):
+            raise ArgumentTypeError(f"inputs must be a dict from name to value, not {type(inputs).__name__}")
+        if integer(seed, "seed") < 0:
+            raise ArgumentError(f"seed is {seed}, but it cannot be negative")
+        self._read()
+        # The session no longer shows by name the dimensions that it has fixed.
+        named = {
+            size.dim_param
+            for each in (self._proto.graph.input if self._proto else ())
+            for size in each.type.tensor_type.shape.dim
+        }
+        fixed = {name for name, size in sizes.items() if self._options.free_dimensions.get(name) == size}
+        free = {name: size for name, size in sizes.items() if name not in fixed or (self._proto and name not in named)}
+        made_up, notes = invented(self.instance.inputs, inputs, free, seed)
+        feeds = on_the_host(self.instance.request(Arguments({**inputs, **made_up})).feeds)
+        with self._checker(set(), seconds=None, progress=progress) as checker:
+            try:
+                trial = checker.trial(feeds)
+            except OrtError as error:
+                raise UnsupportedError("; ".join([f"the CPU cannot run the model either: {error}", *notes])) from None
+            if self._is_due:  # the verdict is on what a run would give
+                self._checked(remembered=self._check(checker, feeds, trial))
+            return verify(checker, trial, self.instance.plan, notes)
 
     @property
-    def opset(self) -> int:
-        return self.opsets.get("", 0)
+    def _is_large(self) -> bool:
+        return sum(self._files.values()) > CPU_BYTES
 
-    @property
-    def name(self) -> str:
-        return name_of(self.source)
+    def _read(self) -> None:
+        if self._proto is None and not self._source.is_ort_format:
+            from pydxml.onnx.loading._reading import normalized, read
 
-    @property
-    def overridable(self) -> set[str]:
-        """The weights that a run may give other values for."""
-        return self.graph.weights.keys() & self.graph.inputs.keys() if self.ir_version > 3 else set()
+            self._proto, self._files, self._spans = normalized(read(self._source), self._source)
 
-    def with_graph(self, graph: Graph) -> Model:
-        return replace(self, graph=graph, is_edited=True)
+    def _bench(self, device: Device) -> Bench:
+        self._read()
+        from pydxml.onnx.checking._trials import Bench
 
-    def encoded(self) -> bytes:
-        opsets = ((8, encode((1, domain), (2, version))) for domain, version in self.opsets.items())
-        self.check_unchanged()
-        with opened(self.source) as data:
-            # Before version 4, every weight must also be an input.
-            return (
-                encode((1, max(self.ir_version, 4)), (7, self._without_fixed_inputs().encoded(data)), *opsets)
-                + self.rest
+        return Bench(self._source, self._files, self._options, device, CPU_SECONDS)
+
+    @contextmanager
+    def _checker(self, passed: set[str], **settings: Any) -> Iterator[Checker]:
+        """While the device's queue is held, its trials get a queue of their own."""
+        from pydxml.onnx.checking._checker import Checker
+
+        with ExitStack() as stack:
+            device = self._device
+            if stream_of(device).held:
+                native, queue = stack.enter_context(device.d3d12_device), stack.enter_context(device.queue)
+                other = stack.enter_context(native.CreateCommandQueue(queue.GetDesc(), d3d12.ID3D12CommandQueue))
+                device = stack.enter_context(Device.from_native(native, other, metacommands=device.metacommands))
+            bench = replace(self._bench(device), **settings)
+            yield Checker(bench, self._proto, passed, is_large=self._is_large)
+
+    def _plan(self, repairs: Sequence[Repair]) -> Plan:
+        bench = self._bench(self._device)
+        try:
+            return bench.plan(self._proto, self._options, repairs)
+        except (ValueError, TypeError, LookupError, AttributeError) as error:
+            if isinstance(error, Error):
+                raise
+            # ONNX Runtime does not check every node's attributes and inputs before it makes a kernel.
+            raise ArgumentError(f"{self._source.name} has a node that is not valid: {error!r}") from error
+
+    def _reload(self, plan: Plan) -> None:
+        old, self.instance = self.instance, self._load(plan)
+        old.close()
+
+    def _load(self, plan: Plan) -> Instance:
+        self._refuse_float16(plan.float16_use)
+        for _ in range(_RELOADS):
+            try:
+                instance = Instance(self._source, plan, self._options, self._device)
+            except OrtError as error:
+                if (failure := error).code == ort.ORT_INVALID_PROTOBUF:
+                    raise self._source.not_a_model(error.message) from None
+                if self._options.graph_capture and "graph capture" in error.message:
+                    raise
+                with self._checker(set()) as checker:
+                    plan = self._plan([*plan.repairs, *checker.for_a_refusal(error, None, plan.repairs)])
+                continue
+            if plan.copies_weights or instance.on_cpu.isdisjoint(plan.weight_readers):
+                break
+            instance.close()
+            plan = replace(plan, copies_weights=True)
+        else:
+            raise failure
+        try:
+            ends = (each for each in (*instance.inputs, *instance.outputs) if each.element_type == "FLOAT16")
+            self._refuse_float16(next((f"the tensor {each.name!r}" for each in ends), None))
+            self._speak_of(instance)
+        except Exception:  # a warning can be set to raise
+            instance.close()
+            raise
+        self._keep(plan)
+        return instance
+
+    def _keep(self, plan: Plan) -> None:
+        if plan is not self._kept:
+            with suppress(ArgumentError):  # a file has changed
+                self._cache.keep_plan(self._source, plan, self._spans)
+            self._kept = plan
+
+    def _refuse_float16(self, use: str | None) -> None:
+        device = self._device
+        if use and not (self._options.force_float16 or stream_of(device).settings.force_float16 or device.float16):
+            raise UnsupportedError(
+                f"the model has FP16 ({use}), which is refused: {device.float16.reason}. force_float16=True overrides this"
             )
 
-    def _without_fixed_inputs(self) -> Graph:
-        fixed = self.graph.weights.keys() - self.overridable
-        return replace(self.graph, inputs={name: kind for name, kind in self.graph.inputs.items() if name not in fixed})
+    def _speak_of(self, instance: Instance) -> None:
+        plan, text = instance.plan, complaint(instance.cpu_nodes, self._device.adapter.description)
+        if text and self._options.cpu_fallback == "error":
+            raise UnsupportedError("; ".join([text, *folded(each for each in plan.workarounds if "CPU" in each.cure)]))
+        if text and self._options.cpu_fallback == "warn":
+            self._warn(f'{text}. cpu_fallback="allow" accepts this', CpuFallbackWarning)
+        for line in folded(each for each in plan.workarounds if each.fault in ("difference", "refusal")):
+            self._warn(line, KnownFaultWarning)
 
-    def check_unchanged(self) -> None:
-        if stamp_of(self.source) != self.stamp:
-            raise ArgumentError(f"{self.name} is needed again, but it has changed or gone since it was loaded")
-
-
-def name_of(source: Path | bytes) -> str:
-    return "the model" if isinstance(source, bytes) else f"the model {source}"
-
-
-def stamp_of(source: Path | bytes) -> object:
-    if isinstance(source, bytes) or not source.is_file():
-        return None
-    return source.stat().st_size, source.stat().st_mtime_ns
+    def _warn(self, text: str, category: type[Warning]) -> None:
+        if text not in self._said:
+            warn(text, category)
+            self._said.add(text)

@@ -10,13 +10,12 @@ from typing import Any, Literal, Self, TypeAlias
 
 from pydxml.compute import Device, default_device
 from pydxml.onnx import _options
-from pydxml.onnx._feeds import Target
-from pydxml.onnx._info import ModelMetadata, ValueInfo
-from pydxml.onnx._placement import CpuNode
-from pydxml.onnx._reading import read_model
-from pydxml.onnx._runner import Binding, Runner
-from pydxml.onnx._treatment import Workaround
-from pydxml.onnx._verifying import Verification, verify
+from pydxml.onnx._model import Model
+from pydxml.onnx._plan import Workaround
+from pydxml.onnx.checking._verification import Verification
+from pydxml.onnx.providers._info import ModelMetadata, ValueInfo
+from pydxml.onnx.providers._placement import CpuNode
+from pydxml.onnx.running._feeds import Arguments, Target
 from pydxml.raw import ArgumentError, ArgumentTypeError, ClosedError, one_of
 
 StrPath: TypeAlias = str | os.PathLike[str]
@@ -45,6 +44,8 @@ class Session:
         force_float16: bool = False,
         custom_operators: Iterable[StrPath] = (),
         workarounds: bool = True,
+        self_check: bool | None = None,
+        fast_math: bool = False,
     ) -> None:
         entries = _options.config_entries(config)
         if entries.pop(_options.NO_CPU, "0") == "1":  # ONNX Runtime's own check crashes on some models
@@ -63,16 +64,18 @@ class Session:
             force_float16=bool(force_float16),
             custom_operators=tuple(_path(library, "custom_operators") for library in libraries),
             workarounds=bool(workarounds),
+            self_check=bool(workarounds if self_check is None else self_check),
+            fast_math=bool(fast_math),
         )
         self._source = bytes(model) if isinstance(model, bytes | bytearray | memoryview) else _path(model, "model")
         self._lock = threading.RLock()
         self._closed = False
-        self._runner = self._load(default_device() if device is None else device)
+        self._model = self._load(default_device() if device is None else device)
 
     @property
     def device(self) -> Device:
         """Assigning another loads the model there, then frees it here. If that fails, nothing has changed."""
-        return self._runner.instance.device
+        return self._model.instance.device
 
     @device.setter
     def device(self, device: Device) -> None:
@@ -80,30 +83,30 @@ class Session:
             if self._closed:
                 raise ClosedError("the session is closed")
             if device is not self.device:
-                old, self._runner = self._runner, self._load(device)
+                old, self._model = self._model, self._load(device)
                 old.instance.close()
 
     @property
     def inputs(self) -> tuple[ValueInfo, ...]:
-        return self._runner.instance.inputs
+        return self._model.instance.inputs
 
     @property
     def outputs(self) -> tuple[ValueInfo, ...]:
-        return self._runner.instance.outputs
+        return self._model.instance.outputs
 
     @property
     def metadata(self) -> ModelMetadata:
-        return self._runner.instance.metadata
+        return self._model.instance.metadata
 
     @property
     def cpu_nodes(self) -> tuple[CpuNode, ...]:
         """The nodes that run on the CPU, shape arithmetic included."""
-        return self._runner.instance.cpu_nodes
+        return self._model.instance.cpu_nodes
 
     @property
     def workarounds(self) -> tuple[Workaround, ...]:
-        """The known faults that the model has, with what was done about each. A run can add to them."""
-        return tuple(self._runner.instance.treatment.workarounds)
+        """The faults that the model has, with what was done about each. A repair in a run adds to them."""
+        return tuple(self._model.instance.plan.workarounds)
 
     def run(
         self,
@@ -120,7 +123,7 @@ class Session:
         device. Strings are always arrays.
         """
         with self._lock:
-            return self._runner.run(inputs, outputs, out, as_tensors)
+            return self._model.run(Arguments(inputs, outputs, out, as_tensors))
 
     def bind(
         self,
@@ -132,11 +135,12 @@ class Session:
     ) -> BoundRun:
         """Check `run`'s arguments once, for many runs. Write new values into the inputs between them."""
         with self._lock:
-            binding = Binding(self._runner, inputs, outputs, out, as_tensors)
+            request = self._model.instance.request(Arguments(inputs, outputs, out, as_tensors))
+        arguments = Arguments(dict(inputs), request.names, request.out or None, request.as_tensors)
 
-        def run() -> dict[str, Any]:
+        def run(owner: BoundRun) -> dict[str, Any]:
             with self._lock:
-                return binding.run(self._runner)
+                return self._model.run(arguments, owner)
 
         return BoundRun(run)
 
@@ -148,32 +152,27 @@ class Session:
         seed: int = 0,
         progress: Callable[[str], object] | None = None,
     ) -> Verification:
-        """Run the model here and on the CPU, and compare. If they differ, find where, and what cures it.
+        """Run the model here and on the CPU, and compare. If they differ, find where, and what avoids it.
 
         Inputs that are left out are made up from `seed`, with `sizes` for their free dimensions, or else 1.
         `progress` is told each step as it starts.
         """
         with self._lock:
-            return verify(
-                self._runner,
-                {} if inputs is None else inputs,
-                _options.sizes(sizes, "sizes"),
-                seed,
-                progress or (lambda step: None),
-            )
+            given = {} if inputs is None else inputs
+            return self._model.verify(given, _options.sizes(sizes, "sizes"), seed, progress or (lambda step: None))
 
     def end_profiling(self) -> Path:
         """Stop profiling, and return the trace file."""
         if self._options.profile is None:
             raise ArgumentError("the session is not being profiled; make it with profile=PREFIX")
         with self._lock:
-            return self._runner.instance.end_profiling()
+            return self._model.instance.end_profiling()
 
     def close(self) -> None:
         """Free what the session holds on its device. Its outputs stay valid."""
         with self._lock:
             self._closed = True
-            self._runner.instance.close()
+            self._model.instance.close()
 
     def __enter__(self) -> Self:
         return self
@@ -185,21 +184,21 @@ class Session:
         inputs, outputs = ("; ".join(map(str, side)) for side in (self.inputs, self.outputs))
         return f"<Session ({inputs}) -> ({outputs}) on {self.device.adapter.description!r}>"
 
-    def _load(self, device: Device) -> Runner:
+    def _load(self, device: Device) -> Model:
         if not isinstance(device, Device):
             raise ArgumentTypeError(f"device must be a Device, not {device!r}; pydxml.Device(adapter) makes one")
-        return Runner(read_model(self._source), self._options, device)
+        return Model(self._source, self._options, device)
 
 
 class BoundRun:
     """A session's run on the same memory each time. `Session.bind` makes one."""
 
-    def __init__(self, run: Callable[[], dict[str, Any]]) -> None:
+    def __init__(self, run: Callable[[BoundRun], dict[str, Any]]) -> None:
         self._run = run
 
     def run(self) -> dict[str, Any]:
         """Run the model on what the inputs hold now. The result is that of `Session.run`."""
-        return self._run()
+        return self._run(self)
 
 
 def _path(value: Any, name: str) -> Path:

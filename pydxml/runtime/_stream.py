@@ -5,8 +5,8 @@ from __future__ import annotations
 import contextlib
 import threading
 import weakref
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, deque
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from operator import attrgetter
 
@@ -23,6 +23,7 @@ from pydxml.runtime._settings import Natives, Settings, create_natives
 from pydxml.runtime._transfer import Downloads, upload
 from pydxml.runtime._types import DML_TYPES, Array
 
+_WAITING_CHECKS = 64
 _streams: weakref.WeakSet[Stream] = weakref.WeakSet()
 _lock = threading.RLock()
 _place = attrgetter("place")
@@ -46,6 +47,8 @@ class Stream(Queue):
         self.snapshot_changes = 0  # while this stays the same, so does every Snapshot
         self._downloads, self._bindings = Downloads(self), Bindings(self)
         self._scratch: weakref.WeakValueDictionary[tuple[int, int], Storage] = weakref.WeakValueDictionary()
+        self._checks: deque[tuple[Storage, Callable[[Array], None]]] = deque()
+        self.cleanup.callback(self._checks.clear)
         self.children.add(self.cleanup)
         with _lock:
             _streams.add(self)
@@ -128,7 +131,25 @@ class Stream(Queue):
     def download(self, source: Storage) -> Array:
         """The bytes, once the work recorded so far is done."""
         with self.lock, self.reporting_removal():
+            self._run_checks()
             return self._downloads.read(source)
+
+    def synchronize(self) -> None:
+        with self.lock:
+            super().synchronize()
+            self._run_checks()
+
+    def check_later(self, source: Storage, check: Callable[[Array], None]) -> None:
+        """Have the next download or `synchronize` give these bytes to `check`, which may raise."""
+        with self.lock, self.reporting_removal():
+            self._checks.append((source, check))
+            if len(self._checks) > _WAITING_CHECKS and not self.held:
+                self._run_checks()
+
+    def _run_checks(self) -> None:
+        while self._checks:
+            source, check = self._checks.popleft()
+            check(self._downloads.read(source))
 
     def copy(self, target: Storage, source: Storage) -> None:
         """Between two different buffers."""

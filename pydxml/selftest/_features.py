@@ -9,7 +9,7 @@ import numpy as np
 from pydxml import ops
 from pydxml.compute import Device, Shape, Tensor
 from pydxml.hlsl import Shader
-from pydxml.onnx import Session, encode
+from pydxml.onnx import Session
 from pydxml.runtime import Array
 from pydxml.selftest._case import Call, Draw, compare, on
 from pydxml.selftest._references import SAME, softmax
@@ -89,30 +89,13 @@ def session(device: Device, dtype: str) -> None:
 
 def _model(x: Array, filter: Array, matrix: Array) -> bytes:
     """The numbers are those of the fields in onnx.proto."""
-    element = {"float32": 1, "float16": 10}[x.dtype.name]
+    import onnx  # slow to import, and only this check needs it
 
-    def node(operator: str, inputs: list[str], output: str, *attributes: bytes) -> tuple[int, bytes]:
-        return 1, encode(*((1, name) for name in inputs), (2, output), (4, operator), *((5, a) for a in attributes))
-
-    def weight(name: str, array: Array) -> tuple[int, bytes]:
-        return 5, encode(*((1, size) for size in array.shape), (2, element), (8, name), (9, array.tobytes()))
-
-    def value(name: str, shape: Shape) -> bytes:
-        sizes = encode(*((1, encode((1, size))) for size in shape))
-        return encode((1, name), (2, encode((1, encode((1, element), (2, sizes))))))
-
-    graph = encode(
-        node("Conv", ["x", "filter"], "sums", encode((1, "pads"), *[(8, 1)] * 4, (20, 7))),
-        node("Relu", ["sums"], "features"),
-        node("Flatten", ["features"], "row"),
-        node("MatMul", ["row", "matrix"], "scores"),
-        node("Exp", ["scores"], "odds"),  # for Softmax, ONNX Runtime needs feature level 5_1
-        node("ReduceSum", ["odds"], "total"),
-        node("Div", ["odds", "total"], "y"),
-        (2, "selftest"),
-        weight("filter", filter),
-        weight("matrix", matrix),
-        (11, value("x", x.shape)),
-        (12, value("y", (1, matrix.shape[1]))),
-    )
-    return encode((1, 8), (7, graph), (8, encode((2, 17))))
+    element, shape = {"float32": "float", "float16": "float16"}[x.dtype.name], ", ".join(map(str, x.shape))
+    # For Softmax, ONNX Runtime needs feature level 5_1.
+    model = onnx.parser.parse_model(f"""<ir_version: 8, opset_import: ["": 17]>
+        selftest ({element}[{shape}] x) => ({element}[1, {matrix.shape[1]}] y) {{
+            sums = Conv<pads = [1, 1, 1, 1]>(x, filter)  features = Relu(sums)  row = Flatten(features)
+            scores = MatMul(row, matrix)  odds = Exp(scores)  total = ReduceSum(odds)  y = Div(odds, total) }}""")
+    model.graph.initializer.extend(map(onnx.numpy_helper.from_array, (filter, matrix), ("filter", "matrix")))
+    return model.SerializeToString()

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from tools.packages.cache import progress
+from tools.packages.cache import cache_folder, progress
 from tools.testbed.d3d12_dll import d3d12_dll
 from tools.testbed.paths import windows_path
 from tools.testbed.prefix import private_wine
@@ -26,6 +26,8 @@ def run_python(arguments: Sequence[str], import_path: Sequence[str], variables: 
             if name.startswith("PYDXML_") and value.startswith("/"):
                 env[name] = windows_path(value)
         env["PYTHONPATH"] = ";".join(map(windows_path, import_path))
+        if env.pop("PYTHONDONTWRITEBYTECODE", None):  # then each start would compile NumPy, onnx and SymPy again
+            env["PYTHONPYCACHEPREFIX"] = windows_path(str(cache_folder("bed", "bytecode")))
         env["WINEDLLPATH"] = str(dlls)
         status, interrupted = run_in_foreground([wine.loader, python, *arguments], env)
         if reports := log.take():

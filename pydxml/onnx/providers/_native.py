@@ -1,0 +1,145 @@
+"""An OrtSession, on DirectML or on the CPU."""
+
+from __future__ import annotations
+
+import ctypes
+import logging
+import threading
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+
+from pydxml.compute import Device
+from pydxml.onnx._options import GRAPH_CAPTURE, LOG_LEVELS, OPTIMIZATIONS, Options
+from pydxml.onnx.providers._api import addresses, held, runtime
+from pydxml.onnx.providers._info import read_values
+from pydxml.onnx.providers._no_metacommands import without_metacommands
+from pydxml.onnx.providers._values import from_host, to_host
+from pydxml.raw import OrtError, ort
+
+# Where external data is: in a folder, or in memory by the name of each file.
+Weights: TypeAlias = Path | Mapping[str, Any]
+
+_DATA_FOLDER = "session.model_external_initializers_file_folder_path"
+_POLLING = "ep.dml.enable_cpu_sync_spinning"  # on by default, as in onnxruntime's Python API
+
+_logger = logging.getLogger("pydxml.onnxruntime")
+_logger.addHandler(logging.NullHandler())  # its errors are raised too, and would be printed twice
+
+
+class TooSlow(Exception):
+    """A run was ended at its time limit."""
+
+
+class NativeSession:
+    """With no device it runs on the CPU. `optimized` is a file for the model as ONNX Runtime's optimizers leave it."""
+
+    def __init__(
+        self,
+        model: bytes,
+        weights: Weights,
+        options: Options,
+        device: Device | None = None,
+        *,
+        domains: Sequence[ort.OrtCustomOpDomain] = (),
+        optimized: Path | None = None,
+    ) -> None:
+        self.runtime = shared = runtime()
+        api = shared.api
+        with ExitStack() as stack:
+            native = session_options(stack, options, device)
+            for domain in domains:
+                api.AddCustomOpDomain(native, domain)
+            if optimized:
+                api.SetOptimizedModelFilePath(native, optimized)
+            if isinstance(weights, Path):
+                api.AddSessionConfigEntry(native, _DATA_FOLDER, str(weights))
+            elif weights:
+                arrays = [np.frombuffer(each, "u1") for each in weights.values()]
+                buffers = (ctypes.c_void_p * len(arrays))(*(each.ctypes.data for each in arrays))
+                api.AddExternalInitializersFromFilesInMemory(native, [*weights], buffers, [*map(len, arrays)])
+            self.handle = api.CreateSessionFromArray(shared.environment, model, len(model), native)
+        self.inputs, self.outputs = (read_values(shared, self.handle, side) for side in ("Input", "Output"))
+        defaults = [replace(each, optional=True) for each in read_values(shared, self.handle, "OverridableInitializer")]
+        self.feedable = {info.name: info for info in (*self.inputs, *defaults)}
+
+    def cpu_nodes(self) -> list[tuple[str, str]]:
+        """The name and the operator of each."""
+        api = self.runtime.api
+        return [
+            (api.EpAssignedNode_GetName(node), api.EpAssignedNode_GetOperatorType(node))
+            for part in map(ort.OrtEpAssignedSubgraph, addresses(*api.Session_GetEpGraphAssignmentInfo(self.handle)))
+            if api.EpAssignedSubgraph_GetEpName(part) == "CPUExecutionProvider"
+            for node in map(ort.OrtEpAssignedNode, addresses(*api.EpAssignedSubgraph_GetNodes(part)))
+        ]
+
+    def run(self, values: Mapping[str, Any], seconds: float | None = None) -> dict[str, Any]:
+        """All outputs of a session on the CPU, from those of the arrays that it takes."""
+        shared, api, names = self.runtime, self.runtime.api, [info.name for info in self.outputs]
+        with ExitStack() as stack:
+            options, is_late = held(stack, api.CreateRunOptions(), api.ReleaseRunOptions), threading.Event()
+            if seconds is not None:
+                timer = threading.Timer(seconds, lambda: (is_late.set(), api.RunOptionsSetTerminate(options)))
+                timer.start()
+                stack.callback(timer.join)
+                stack.callback(timer.cancel)
+            fed = {
+                name: from_host(shared, stack, values[name], info)
+                for name, info in self.feedable.items()
+                if name in values
+            }
+            try:
+                results = api.Run(self.handle, options, [*fed], [*fed.values()], names, [None] * len(names))
+            except OrtError:
+                if is_late.is_set():
+                    raise TooSlow from None
+                raise
+            for each in results:
+                stack.callback(api.ReleaseValue, each)
+            return {name: to_host(shared, each, name) for name, each in zip(names, results, strict=True)}
+
+    def close(self) -> None:
+        self.runtime.api.ReleaseSession(self.handle)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+def session_options(stack: ExitStack, options: Options, device: Device | None) -> ort.OrtSessionOptions:
+    api = runtime().api
+    native = held(stack, api.CreateSessionOptions(), api.ReleaseSessionOptions)
+    api.DisableMemPattern(native)
+    api.SetSessionExecutionMode(native, ort.ORT_SEQUENTIAL)
+    api.SetSessionGraphOptimizationLevel(native, OPTIMIZATIONS[options.optimization])
+    api.SetSessionLogSeverityLevel(native, list(LOG_LEVELS).index(options.log_level))
+    api.SetUserLoggingFunction(native, _log, None)
+    for name, size in options.free_dimensions.items():
+        api.AddFreeDimensionOverrideByName(native, name, size)
+    for denotation, size in options.free_denotations.items():
+        api.AddFreeDimensionOverride(native, denotation, size)
+    for library in options.custom_operators:
+        api.RegisterCustomOpsLibrary_V2(native, library)
+    if options.profile:
+        api.EnableProfiling(native, options.profile)
+    ours = {"session.record_ep_graph_assignment_info": "1", GRAPH_CAPTURE: str(int(options.graph_capture))}
+    # Threads that spin after their work would take the processor from the next of many small sessions.
+    usual = {_POLLING: "1"} if device else {"session.intra_op.allow_spinning": "0"}
+    for key, value in (usual | options.config | ours).items():
+        api.AddSessionConfigEntry(native, key, value)
+    if device:  # the provider reads its config entries now, so it comes last
+        dml = stack.enter_context(device.dml_device)
+        if not (device.metacommands if options.metacommands is None else options.metacommands):
+            dml = stack.enter_context(without_metacommands(dml))
+        runtime().dml.SessionOptionsAppendExecutionProvider_DML1(native, dml, stack.enter_context(device.queue))
+    return native
+
+
+def _log(parameter: object, severity: int, category: str, log_id: str, location: str, message: str) -> None:
+    _logger.log(list(LOG_LEVELS.values())[severity], "%s [%s]", message, location)

@@ -1,0 +1,1 @@
+"""A prepared model on a device, and its runs."""

@@ -1,0 +1,111 @@
+"""Faults of matrix products."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from pydxml.onnx.loading._analysis import Analysis
+from pydxml.onnx.loading._graph import Node, rank_of
+from pydxml.onnx.workarounds._base import BaseWorkaround
+from pydxml.onnx.workarounds._builder import END, Builder, Unavailable
+from pydxml.onnx.workarounds._functions import SpelledOut
+
+PRODUCTS = {"MatMul", "MatMulInteger", "QLinearMatMul"}
+
+
+def second_factor(node: Node) -> int:
+    return 3 if node.operator == "QLinearMatMul" else 1
+
+
+def _with_factors(node: Node, op: Builder, first: Any, second: Any) -> Any:
+    return op.again(first, *node.inputs[1 : second_factor(node)], second)
+
+
+class FusedProduct(SpelledOut):
+    name = "fused product"
+    operators = {"ms.FusedMatMul", "ms.FusedMatMulActivation"}
+    problem = "is refused above rank 4, and is wrong on vectors and on nothing"
+    case = "(float[2,1,1,2,3] a, float[2,3] b) => (y) { y = com.microsoft.FusedMatMul<transB = 1>(a, b) }"
+
+    def match(self, node: Node, known: Analysis) -> object:
+        ranks = {*map(rank_of, node.inputs)} - {None}
+        return not ranks <= {2, 3, 4} or (
+            any(map(known.may_be_empty, node.inputs)) and None not in map(rank_of, node.inputs)
+        )
+
+
+class VectorFactor(BaseWorkaround):
+    name = "vector factor"
+    operators = PRODUCTS
+    problem = "uses only the first element of a 1-D second operand"
+    effect = "that operand becomes a column"
+    case = "(float[4,3] a, float[3] b) => (y) { y = MatMul(a, b) }"
+
+    def match(self, node: Node, known: Analysis) -> object:
+        return rank_of(node.input(second_factor(node))) in (1, None)
+
+    def rewrite(self, node: Node, op: Builder) -> Any:
+        factor, first_rank = node.input(second_factor(node)), rank_of(node.x)
+        if rank_of(factor) == 1:
+            product = _with_factors(node, op, node.x, op("Unsqueeze", factor, axes=[1]))
+            return op("Squeeze", product, axes=[first_rank - 1 if first_rank else -1])
+        sizes = op("Shape", factor)
+        added = op.cast(op("Equal", op("Shape", sizes), [1]), "i8")  # how many axes: one or none
+        product = _with_factors(node, op, node.x, op("Reshape", factor, op.join(sizes, op.slice([1], 0, added))))
+        sizes = op("Shape", product)
+        return op("Reshape", product, op.slice(sizes, 0, op("Sub", op("Shape", sizes), added)))
+
+
+class HighRankProduct(BaseWorkaround):
+    name = "product rank"
+    operators = PRODUCTS
+    problem = "is refused above rank 4"
+    effect = "its batch axes become one"
+    case = "(float[2,1,2,4,3] a, float[2,1,3,2] b) => (y) { y = MatMul(a, b) }"
+
+    def match(self, node: Node, known: Analysis) -> object:
+        return max(rank_of(node.input(at)) or 0 for at in (0, second_factor(node))) > 4
+
+    def rewrite(self, node: Node, op: Builder) -> Any:
+        a, b = node.x, node.input(second_factor(node))
+        first, second = rank_of(a), rank_of(b)
+        has_scales_by_item = any((rank_of(each) or 0) > 1 for each in node.inputs if each not in (a, b))
+        if first is None or second is None or has_scales_by_item:
+            raise Unavailable
+        if second == 2:
+            product = _with_factors(node, op, op("Flatten", a, axis=first - 1), b)
+            return op.reshape(product, op.join(op.slice(op("Shape", a), 0, -1), op.size(b, 1)), first)
+        rank, a = max(first, second), op("Unsqueeze", a, axes=[0]) if first == 1 else a
+        mine, theirs = (
+            op.join([1] * (rank + 1 - count), op.slice(op("Shape", each), 0, -2))
+            for each, count in ((a, max(first, 2)), (b, second))
+        )
+        batch = op.slice(op("Where", op("Equal", mine, 1), theirs, mine), 1, END)
+
+        def stacked(factor: Any) -> Any:
+            rows = op("Flatten", op("Expand", factor, op.join(batch, [1, 1])), axis=rank - 2)
+            return op.reshape(rows, op.join(op.size(rows, 0), op.slice(op("Shape", factor), -2, END)), 3)
+
+        product = _with_factors(node, op, stacked(a), stacked(b))
+        sizes = op.join(batch, op.slice(op("Shape", product), 1 + (first == 1), END))
+        return op.reshape(product, sizes, rank - (first == 1))
+
+
+class ScalarEinsum(BaseWorkaround):
+    name = "scalar Einsum"
+    operators = {"Einsum"}
+    problem = "crashes where several operands give a scalar"
+    effect = "each operand gets one more axis, of size 1"
+    case = '(float[4] a, float[4] b) => (y) { y = Einsum<equation = "i,i->">(a, b) }'
+
+    def match(self, node: Node, known: Analysis) -> object:
+        return len(node.inputs) > 1 and not rank_of(node.y)
+
+    def rewrite(self, node: Node, op: Builder) -> Any:
+        terms = node.get("equation").replace(" ", "").partition("->")[0]
+        if rank_of(node.y) is None or "." in terms or "z" in terms:
+            raise Unavailable
+        equation = ",".join(f"z{term}" for term in terms.split(",")) + "->z"
+        return op(
+            "Reshape", op.again(*(op("Unsqueeze", each, axes=[0]) for each in node.inputs), equation=equation), []
+        )

@@ -1,0 +1,178 @@
+"""Faults of resizing and sampling."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from pydxml.onnx.loading._analysis import Analysis
+from pydxml.onnx.loading._graph import Node, dtype_of, rank_of, shape_of
+from pydxml.onnx.workarounds._base import BaseWorkaround, is_half
+from pydxml.onnx.workarounds._builder import END, Builder, Unavailable
+
+
+class OldResize(BaseWorkaround):
+    """Most models never come to this, since they are raised to a later operator set first."""
+
+    name = "old resize"
+    operators = {"Resize", "Upsample"}
+    problem = "interpolates with half-pixel coordinates before operator set 11"
+    case = """(float[1,1,1,2] x) => (y) <float[4] s = {1, 1, 1, 2}> {
+        a = Affine<alpha = 1.0, beta = 0.0>(x)  y = Upsample<mode = "linear">(a, s) }"""
+    opset = 9
+
+    def match(self, node: Node, known: Analysis) -> object:
+        return known.opset < 11 and node.get("mode", "nearest") != "nearest"
+
+
+class ResizeOptions(BaseWorkaround):
+    name = "resize options"
+    operators = {"Resize"}
+    problem = "ignores antialias and keep_aspect_ratio_policy, and can crash on tf_crop_and_resize"
+    case = """(float[1,1,4,4] x) => (y) <int64[2] s = {2, 2}> {
+        y = Resize<axes = [2,3], mode = "linear", antialias = 1>(x, , , s) }"""
+
+    def match(self, node: Node, known: Analysis) -> object:
+        is_cropped = node.get("coordinate_transformation_mode") == "tf_crop_and_resize"
+        return node.get("antialias") or node.get("keep_aspect_ratio_policy", "stretch") != "stretch" or is_cropped
+
+
+class ResizeToOne(BaseWorkaround):
+    name = "resize to one"
+    operators = {"Resize"}
+    problem = "takes the middle of an axis that shrinks to size 1, where pytorch_half_pixel takes its start"
+    effect = "such an axis is cut to its start first"
+    case = """(float[1,1,3,3] x, int64[4] s = {1, 1, 1, 2}) => (y) {
+        y = Resize<mode = "linear", coordinate_transformation_mode = "pytorch_half_pixel">(x, , , s) }"""
+
+    def match(self, node: Node, known: Analysis) -> object:
+        if node.get("coordinate_transformation_mode") != "pytorch_half_pixel" or node.get("mode") == "cubic":
+            return False
+        scales, rank = None if node.input(3) else known.constant(node.input(2)), rank_of(node.x) or 1
+        before, after = (shape_of(each) or [None] * rank for each in (node.x, node.y))
+        may_shrink = any(
+            old != 1 and (new == 1 or not isinstance(new, int)) and not (old and old == new)
+            for old, new in zip(before, after, strict=False)
+        )
+        return may_shrink and (scales is None or (scales < 1).any())
+
+    def rewrite(self, node: Node, op: Builder) -> Any:
+        x, region, scales, sizes = map(node.input, range(4))
+        axes, shape = node.get("axes"), op("Shape", x)
+        wanted = sizes or op.cast(op("Mul", op.cast(op("Gather", shape, axes) if axes else shape, "f4"), scales), "i4")
+        is_one = op("Equal", wanted, 1)
+        ends = op("Where", is_one, np.int64(1), END)
+        x = op("Slice", x, op("Sub", ends, ends), ends, axes)
+        return op.again(x) if sizes else op.again(x, region, op("Where", is_one, 1, scales))
+
+
+class MaximumOfRegions(BaseWorkaround):
+    name = "maximum of regions"
+    operators = {"MaxRoiPool", "RoiAlign"}
+    problem = "has another maximum than ONNX's, or is refused"
+    case = """(float[1,1,4,4] x) => (y) <float[1,4] r = {0, 0, 3, 3}, int64[1] i = {0}> {
+        y = RoiAlign<mode = "max", output_height = 2, output_width = 2, sampling_ratio = 2>(x, r, i) }"""
+
+    def match(self, node: Node, known: Analysis) -> object:
+        return node.operator == "MaxRoiPool" or node.get("mode") == "max"
+
+
+class SmallRegions(BaseWorkaround):
+    name = "small regions"
+    operators = {"RoiAlign"}
+    problem = "does not widen a region to one pixel"
+    effect = "that is done first"
+    case = """(float[1,1,4,4] x) => (y) <float[1,4] r = {1, 1, 1.2, 1.2}, int64[1] i = {0}> {
+        y = RoiAlign<coordinate_transformation_mode = "output_half_pixel", sampling_ratio = 2>(x, r, i) }"""
+
+    def match(self, node: Node, known: Analysis) -> object:
+        return known.opset < 16 or node.get("coordinate_transformation_mode") == "output_half_pixel"
+
+    def rewrite(self, node: Node, op: Builder) -> Any:
+        starts, ends = op.slice(node.input(1), 0, 2, 1), op.slice(node.input(1), 2, 4, 1)
+        least = op("Add", starts, 1 / node.get("spatial_scale", 1.0))
+        return op.again(node.x, op("Concat", starts, op("Where", op("Less", ends, least), least, ends), axis=1))
+
+
+class SampledType(BaseWorkaround):
+    name = "sampled type"
+    operators = {"DFT", "GridSample", "STFT"}
+    problem = "has shaders for types other than float32 that many drivers refuse"
+    effect = "it is computed in float32"
+    case = "(float16[1,1,2,2] x, float16[1,1,2,2] at) => (y) { y = GridSample(x, at) }"
+
+    def match(self, node: Node, known: Analysis) -> object:
+        return any(dtype_of(each) != np.float32 for each in node.inputs[: 1 + (node.operator == "GridSample")])
+
+    def rewrite(self, node: Node, op: Builder) -> Any:
+        if any(dtype_of(each) == np.float64 for each in node.inputs):
+            raise Unavailable
+        inputs = (op.cast(each, "f4") if each is node.x or is_half(each) else each for each in node.inputs)
+        return op.cast(op.again(*inputs), node.y)
+
+
+class CubicBorder(BaseWorkaround):
+    name = "cubic border"
+    operators = {"GridSample"}
+    problem = "goes to the CPU provider, which does not stop a point that lies outside at the border"
+    effect = "such points are moved there first"
+    case = """(float[1,1,1,4] x = {0, 1, 4, 9}, float[1,1,1,2] at = {1.1, 0}) => (y) {
+        y = GridSample<mode = "cubic", padding_mode = "border">(x, at) }"""
+    opset, is_the_cpus = 20, True
+
+    def match(self, node: Node, known: Analysis) -> object:
+        return node.get("mode", "").endswith("cubic") and node.get("padding_mode") == "border"
+
+    def rewrite(self, node: Node, op: Builder) -> Any:
+        points, sizes = node.input(1), op("Gather", op("Shape", node.x), [3, 2])
+        edges = op("Sign", points)
+        if not node.get("align_corners"):
+            edges = op("Mul", edges, op("Sub", 1, op("Reciprocal", op.cast(sizes, points))))
+        return op.again(node.x, op("Where", op("Greater", op("Abs", points), 1), edges, points))
+
+
+class RealInverse(BaseWorkaround):
+    name = "real inverse"
+    operators = {"DFT"}
+    problem = "is refused for the inverse of real values"
+    effect = "they become complex"
+    case = "(float[1,3,1] x) => (y) { y = DFT<inverse = 1>(x) }"
+
+    def match(self, node: Node, known: Analysis) -> object:
+        return node.get("inverse") and (shape_of(node.x) or [None])[-1] != 2
+
+    def rewrite(self, node: Node, op: Builder) -> Any:
+        return op.again(
+            op.slice(
+                op("Concat", node.x, op("Expand", np.zeros((), dtype_of(node.x)), op("Shape", node.x)), axis=-1),
+                0,
+                2,
+                -1,
+            )
+        )
+
+
+class ComplexSignal(BaseWorkaround):
+    name = "complex signal"
+    operators = {"STFT"}
+    problem = "is refused on complex values"
+    case = "(float[1,5,2] x, float[4] w) => (y) <int64 s = {1}> { y = STFT<onesided = 0>(x, s, w) }"
+
+    def match(self, node: Node, known: Analysis) -> object:
+        return not node.get("onesided", 1) and rank_of(node.x) != 2 and (shape_of(node.x) or [None])[-1] != 1
+
+
+class NoWindow(BaseWorkaround):
+    name = "no window"
+    operators = {"STFT"}
+    problem = "is wrong without a window"
+    effect = "it is given one of ones"
+    case = "(float[1,7,1] x) => (y) <int64 s = {1}, int64 n = {2}> { y = STFT(x, s, , n) }"
+
+    def match(self, node: Node, known: Analysis) -> object:
+        return not node.input(2)
+
+    def rewrite(self, node: Node, op: Builder) -> Any:
+        length = op("Reshape", op.cast(node.input(3), "i8"), [1])
+        return op.again(*node.inputs[:2], op("Expand", np.ones((), dtype_of(node.x)), length))

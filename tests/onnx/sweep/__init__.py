@@ -1,0 +1,1 @@
+"""A seeded differential test of every kernel of the DirectML provider. docs/development.md describes it."""

@@ -51,9 +51,17 @@ def allocated(device: dx.Device, work: Callable[[], Any]) -> tuple[int, Any]:
         tracemalloc.stop()
 
 
+def peak_working_set() -> int:
+    return int(_counters().PeakWorkingSetSize)
+
+
 def _working_set() -> int:
+    return int(_counters().WorkingSetSize)
+
+
+def _counters() -> _Counters:
     counters, this_process = _Counters(), ctypes.c_void_p(-1)
     read = ctypes.windll.kernel32.K32GetProcessMemoryInfo  # type: ignore[attr-defined, unused-ignore]
     if not read(this_process, ctypes.byref(counters), ctypes.sizeof(counters)):
         raise OSError("GetProcessMemoryInfo failed")
-    return int(counters.WorkingSetSize)
+    return counters

@@ -1,6 +1,7 @@
 """Options and fixtures for every test."""
 
 import os
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -15,7 +16,13 @@ UNFIT_FOR_BARRIERS = {
     "the shader has an array of descriptors": ["test_arrays_of_buffers_and_structs_of_three"],
     "ONNX Runtime writes the descriptors of a list that it keeps after recording it": [
         *("graph_capture", "captured_graph", "test_a_seeded_sample", "test_memory_is_flat[sessions"),
-        *("onnx/test_faults.py", "onnx/test_binding.py", "test_what_is_not_supported_or_not_installed"),
+        *(
+            "onnx/test_faults.py",
+            "onnx/test_binding.py",
+            "onnx/test_workarounds.py",
+            "onnx/test_sweep.py",
+            "test_what_is_not_supported_or_not_installed",
+        ),
     ],
     "one bidirectional dispatch, alone between two waits, is reported: DirectML's directions share a buffer": [
         *("test_layers_are_onnxs[gru]", "test_layers_are_onnxs[lstm]"),
@@ -42,6 +49,9 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     if adapter := config.getoption("--adapter"):
         os.environ["PYDXML_ADAPTER"] = adapter  # child processes and the docs' examples follow it too
+    cache = tempfile.TemporaryDirectory(prefix="pydxml-models-", ignore_cleanup_errors=True)
+    config.add_cleanup(cache.cleanup)
+    os.environ["PYDXML_MODEL_CACHE"] = cache.name  # so that no earlier run's verdicts count
     config.addinivalue_line("markers", "no_validation(*modes, reason): skipped in these validation modes, or in all")
     if validation.mode() and validation.LOG_VARIABLE in os.environ:
         config.pluginmanager.register(Validation())

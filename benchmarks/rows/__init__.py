@@ -17,6 +17,8 @@ ROWS = {
     "graph-resnet": "graphs:resnet18",
     "session-tiny": "sessions:tiny_model",
     "session-minilm": "sessions:sentence_encoder",
+    "session-resnet": "sessions:image_classifier",
+    "session-launch": "launches:launches",
     "session-chain": "sessions:chained_models",
     "transfers": "transfers:times",
     "transfer-memory": "transfers:host_memory",

@@ -1,23 +1,39 @@
 """`Session.run` beside `InferenceSession.run`, on the same model with the same options."""
 
 from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
 import pydxml as dx
 from benchmarks import onnx_runtime
 from benchmarks.cases import Array, Case, Settings, Side, close_to, timed
-from benchmarks.networks import minilm, mlp
+from benchmarks.networks import minilm, mlp, resnet
 from benchmarks.networks.building import normal, one_node
 from benchmarks.networks.files import model_file, weights_label
 from benchmarks.table import quantity
 
 
 def tiny_model(settings: Settings) -> Iterator[Case]:
-    yield _arrays_in_and_out("Session.run, small MLP", mlp.model(), {"x": mlp.INPUT}, {}, settings)
+    yield _arrays_in_and_out("Session.run, small MLP", mlp.model(), {"x": mlp.INPUT}, {}, settings, 1)
 
 
 def sentence_encoder(settings: Settings) -> Iterator[Case]:
+    yield from _with_and_without_fast_math(minilm_network(settings), settings)
+
+
+def image_classifier(settings: Settings) -> Iterator[Case]:
+    yield from _with_and_without_fast_math(resnet_network(settings), settings)
+
+
+class Network(NamedTuple):
+    name: str
+    model: bytes
+    inputs: Mapping[str, Array]
+    free_dimensions: Mapping[str, int]
+
+
+def minilm_network(settings: Settings) -> Network:
     tokens = settings.pick(128, 4)
     inputs, layers = minilm.inputs(tokens), minilm.LAYERS
     if settings.random_weights:
@@ -25,8 +41,20 @@ def sentence_encoder(settings: Settings) -> Iterator[Case]:
         model = minilm.random_model(inputs, layers)
     else:
         model = model_file("minilm.onnx", settings).read_bytes()
-    name = f"Session.run, MiniLM-L{layers}, {tokens} tokens, {weights_label(settings)}"
-    yield _arrays_in_and_out(name, model, inputs, {"batch_size": 1, "sequence_length": tokens}, settings)
+    name = f"MiniLM-L{layers}, {tokens} tokens, {weights_label(settings)}"
+    return Network(name, model, inputs, {"batch_size": 1, "sequence_length": tokens})
+
+
+def resnet_network(settings: Settings) -> Network:
+    side, weights = settings.pick(224, 32), resnet.weights(settings, settings.pick(resnet.CHANNELS, 4))
+    image = normal(np.random.default_rng(0), 1, 3, side, side)
+    return Network(f"ResNet-18, {weights_label(settings)}", resnet.model(weights, image), {"x": image}, {})
+
+
+def _with_and_without_fast_math(network: Network, settings: Settings) -> Iterator[Case]:
+    name = network.name
+    yield _arrays_in_and_out(f"Session.run, {name}", *network[1:], settings, 1.15)
+    yield _arrays_in_and_out(f"Session.run with fast_math, {name}", *network[1:], settings, 1.05, fast_math=True)
 
 
 def chained_models(settings: Settings) -> Iterator[Case]:
@@ -79,14 +107,20 @@ def chained_models(settings: Settings) -> Iterator[Case]:
 
 
 def _arrays_in_and_out(
-    name: str, model: bytes, inputs: Mapping[str, Array], free_dimensions: Mapping[str, int], settings: Settings
+    name: str,
+    model: bytes,
+    inputs: Mapping[str, Array],
+    free_dimensions: Mapping[str, int],
+    settings: Settings,
+    goal: float,
+    **options: Any,
 ) -> Case:
     device = dx.Device(settings.adapter)
-    ours = dx.Session(model, device, free_dimensions=free_dimensions)
+    ours = dx.Session(model, device, free_dimensions=free_dimensions, **options)
     theirs = onnx_runtime.session(model, device.adapter, free_dimensions)
     expected, output = onnx_runtime.reference(model, inputs), ours.outputs[0].name
     return Case(
         name,
         Side("pydxml", timed(lambda: ours.run(inputs)[output]), close_to(expected)),
-        [Side("InferenceSession.run", timed(lambda: theirs.run(None, inputs)[0]), close_to(expected), 1)],
+        [Side("InferenceSession.run", timed(lambda: theirs.run(None, inputs)[0]), close_to(expected), goal)],
     )

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import json
 import math
+import sys
 import warnings
 from argparse import Namespace
+from collections import Counter
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
-
-from tqdm import tqdm  # type: ignore[import-not-found, import-untyped, unused-ignore]
 
 from pydxml.compute import Device
 from pydxml.dispatch import read_npy
@@ -24,10 +24,10 @@ def check(flags: Namespace) -> int:
     files = {unquote(path.stem): path for path in flags.inputs.glob("*.npy")} if flags.inputs else {}
     arrays: dict[str, Any] = {name: read_npy(Path(path)) for name, path in (files | dict(flags.input)).items()}
     sizes = dict(flags.free_dimension)
+    _say("loading")
     with (
         warnings.catch_warnings(action="ignore", category=KnownFaultWarning),  # the report has them
         Device(flags.adapter) as device,
-        tqdm(bar_format="{desc} [{elapsed}]", desc="loading", leave=False, disable=None) as line,  # None: on a terminal
         Session(
             flags.model,
             device,
@@ -37,19 +37,19 @@ def check(flags: Namespace) -> int:
             metacommands=flags.metacommands,
             force_float16=flags.force_float16,
             workarounds=flags.workarounds,
+            fast_math=flags.fast_math,
             cpu_fallback="allow",
         ) as session,
     ):
         for info in (each for each in session.inputs if each.name in arrays and arrays[each.name].dtype.kind == "V"):
             arrays[info.name] = arrays[info.name].view(info.dtype)  # .npy keeps bfloat16 and its kin as raw bytes
-        report = session.verify(arrays, sizes=sizes, seed=flags.seed, progress=line.set_description_str)
+        report = session.verify(arrays, sizes=sizes, seed=flags.seed, progress=_say)
         on_the_cpu = [node.name or node.operator for node in session.cpu_nodes if not node.shape_arithmetic]
         adapter = device.adapter.description
         saved = None
         try:
             saved = report.save(flags.save) if flags.save and report.node else None
         finally:  # what was found is worth having even so
-            line.close()
             facts = {
                 "model": str(flags.model),
                 "adapter": adapter,
@@ -60,10 +60,15 @@ def check(flags: Namespace) -> int:
     return int(not report)
 
 
+def _say(step: str) -> None:
+    print(step, file=sys.stderr, flush=True)
+
+
 def _as_text(facts: dict[str, Any], report: Verification) -> str:
     lines = [f"{facts['model']} on {facts['adapter']!r}"]
     if facts["cpu_nodes"]:
-        lines.append(f"these nodes run on the CPU anyway: {', '.join(facts['cpu_nodes'])}")
+        names = (name + f" ({count})" * (count > 1) for name, count in Counter(facts["cpu_nodes"]).items())
+        lines.append(f"these nodes run on the CPU anyway: {', '.join(names)}")
     lines.append(str(report))
     if facts["saved"]:
         lines.append(f"the smallest part that differs is {facts['saved']}")
@@ -76,7 +81,9 @@ def _as_json(report: Verification) -> dict[str, Any]:
         "agrees": bool(report),
         "notes": report.notes,
         "workarounds": [each._asdict() for each in report.workarounds],
-        "outputs": [{key: None if value == math.inf else value for key, value in each.items()} for each in outputs],
+        "outputs": [
+            {key: None if value in (math.inf, -math.inf) else value for key, value in each.items()} for each in outputs
+        ],
         "failure": report.failure,
         "node": report.node,
         "cure": report.cure,

@@ -7,7 +7,7 @@ import functools
 import numpy as np
 
 from pydxml import ops
-from pydxml.compute import Device, Shape, Tensor
+from pydxml.compute import Device, Tensor
 from pydxml.hlsl import Shader
 from pydxml.onnx import Session
 from pydxml.runtime import Array

@@ -8,7 +8,7 @@ import pytest
 import pydxml as dx
 from pydxml import ops
 from pydxml.cli import _libraries
-from pydxml.onnx._api import Runtime
+from pydxml.onnx.providers._api import Runtime
 from pydxml.raw import d3d12 as raw_d3d12
 from pydxml.raw import directml, ort
 from tests.cli.running import run
@@ -132,7 +132,7 @@ def test_a_gpu_that_is_listed_twice_is_checked_once():
 
 
 def test_old_onnxruntime_is_named_with_its_version_and_what_is_needed(monkeypatch):
-    monkeypatch.setattr("pydxml.onnx._api.API_VERSION", 99)
+    monkeypatch.setattr("pydxml.onnx.providers._api.API_VERSION", 99)
     monkeypatch.setattr("pydxml.onnx.runtime", Runtime)
     printed = run("doctor").stdout
     assert re.search(rf"{re.escape(str(ort.library.path))} is ONNX Runtime 1\.\d+.*1\.99 or later is needed", printed)

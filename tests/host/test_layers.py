@@ -121,7 +121,7 @@ class Source:
 
 CHECKS = {
     "upward_imports": ("runtime/_pool.py", "from pydxml.compute import Tensor"),
-    "private_imports": ("onnx/_feeds.py", "from pydxml.compute._trace import Trace"),
+    "private_imports": ("onnx/running/_feeds.py", "from pydxml.compute._trace import Trace"),
     "private_attributes": ("hlsl/_views.py", "def size(tensor): return tensor._storage.nbytes"),
     "circle": ("compute/_view.py", "def late():\n    from pydxml.compute._tensor import Tensor"),
     "registrations": ("hlsl/_views.py", "from pydxml.runtime import DML_TYPES\nDML_TYPES['x'] = 1"),

@@ -116,7 +116,10 @@ class Program:
         """Whether it agrees with the CPU, and the faults that were matched."""
         data = self.model()
         try:
-            with dx.Device() as device, dx.Session(data, device, log_level="fatal", **options) as session:
+            with (
+                dx.Device() as device,
+                dx.Session(data, device, log_level="fatal", self_check=False, **options) as session,
+            ):
                 results = session.run(self.feeds).values()
         except (dx.OrtError, dx.DeviceRemovedError) as error:
             return False, [type(error).__name__]

@@ -2,6 +2,7 @@
 
 import numpy as np
 import onnx.parser
+from numpy.testing import assert_allclose, assert_array_equal
 
 
 def proto(graph, *, opsets='"": 19', header="", **weights):
@@ -29,6 +30,17 @@ def through_onnxruntime(data, feeds, provider, optimized=True):
 
 def on_the_cpu(data, feeds):
     return through_onnxruntime(data, feeds, "CPUExecutionProvider", optimized=False)
+
+
+def assert_right(actual, expected):
+    for got, wanted in zip(actual, expected, strict=True):
+        if isinstance(wanted, list):
+            assert_right(got, wanted)
+        elif wanted.dtype.kind != "f":  # assert_allclose would round 64-bit integers
+            assert_array_equal(np.asarray(got), wanted, strict=True)
+        else:
+            tolerance = 2e-2 if wanted.dtype == "f2" else 1e-4
+            assert_allclose(np.asarray(got), wanted, tolerance, tolerance, strict=True)
 
 
 AFFINE = model("""

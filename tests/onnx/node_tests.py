@@ -23,13 +23,13 @@ import onnx
 from onnx import numpy_helper
 
 import pydxml as dx
-from pydxml.onnx._info import fits_a_tensor
+from pydxml.onnx.providers._info import fits_a_tensor
 from tests.onnx.other_right_values import excuse_for
 
 RTOL, ATOL = 1e-3, 1e-7  # the suite's own; no node case overrides them
 PATIENCE = 300  # seconds for one case
 PEER, ARRAYS, TENSORS = "onnxruntime", "arrays", "tensors"
-PASSED, EXCUSED, WARNED, CRASHED = "passed", "excused", "warned", "crashed"
+PASSED, EXCUSED, CRASHED = "passed", "excused", "crashed"
 EXIT_RAISED, EXIT_CRASHED = 70, 71
 
 
@@ -142,7 +142,7 @@ def through_the_python_api(case):
 
 def through_session(case):
     try:
-        session = dx.Session(case.model, cpu_fallback="allow")
+        session = dx.Session(case.model, cpu_fallback="allow", self_check=False)
     except dx.Error as error:
         return dict.fromkeys((ARRAYS, TENSORS), _failure(error))
 
@@ -157,8 +157,6 @@ def through_session(case):
             ARRAYS: case.outcome(lambda inputs: list(session.run(inputs).values())),
             TENSORS: case.outcome(with_tensors),
         }
-        if any(each.cure is None for each in session.workarounds):
-            outcomes = {route: WARNED if each.startswith("wrong") else each for route, each in outcomes.items()}
         return outcomes | {"whole": all(node.shape_arithmetic for node in session.cpu_nodes)}
 
 
@@ -221,7 +219,7 @@ def misses(results):
 
 
 def summary(results):
-    kinds = PASSED, EXCUSED, WARNED, "wrong", "refused", "bare", CRASHED
+    kinds = PASSED, EXCUSED, "wrong", "refused", "bare", CRASHED
     lines = [f"{len(results):>5} cases " + "".join(f"{kind:>9}" for kind in kinds)]
     for route in (PEER, ARRAYS, TENSORS):
         counts = Counter(outcomes[route].partition(":")[0] for outcomes in results.values())

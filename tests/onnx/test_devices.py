@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import pydxml as dx
-from pydxml.onnx import _api, _no_metacommands
+from pydxml.onnx.providers import _api, _no_metacommands
 from pydxml.raw import E_OUTOFMEMORY, directml
 from tests.onnx.models import AFFINE, DETERMINANT, model
 from tests.processes import run_script

@@ -1,4 +1,4 @@
-"""Each known fault: plain onnxruntime still has it, and Session gives the right values."""
+"""More cases of the known faults, beyond each workaround's own: plain onnxruntime still has it, and Session gives the right values."""
 
 import contextlib
 import subprocess
@@ -8,21 +8,15 @@ import warnings
 import numpy as np
 import onnx
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 
 import pydxml as dx
-from pydxml.onnx._analysis import Analysis
-from pydxml.onnx._editing import Editor
-from pydxml.onnx._faults import FAULTS
-from pydxml.onnx._model import Fact
 from tests.onnx.fault_cases import CASES, case, crop, normal
 from tests.onnx.fused_graphs import Program
-from tests.onnx.models import AFFINE, model, on_the_cpu, proto, through_onnxruntime
+from tests.onnx.models import assert_right, model, on_the_cpu, proto, through_onnxruntime
 from tests.processes import run_script
 
 FAULTY = {name: each for name, each in CASES.items() if each.fault}
-# These cannot be shown by comparing one run's values, so each has tests of its own.
-TESTED_APART = {"frozen value", "refused graph", "resize crash"}
 DEPENDS_ON_THE_DRIVER = {
     "negative power": "NVIDIA's driver gives the right infinity",
     **dict.fromkeys(
@@ -31,23 +25,13 @@ DEPENDS_ON_THE_DRIVER = {
 }
 
 
-def assert_right(actual, expected):
-    for got, wanted in zip(actual, expected, strict=True):
-        if wanted.dtype.kind != "f":  # assert_allclose would round 64-bit integers
-            assert_array_equal(np.asarray(got), wanted, strict=True)
-            continue
-        tolerance = 2e-2 if wanted.dtype == "f2" else 1e-4
-        assert_allclose(np.asarray(got), wanted, tolerance, tolerance, strict=True)
-
-
-def test_every_fault_has_a_case():
-    assert {each.fault for each in FAULTY.values()} | TESTED_APART == {fault.name for fault in FAULTS}
-
-
 @pytest.mark.parametrize("name", CASES)
 def test_session_is_right(device, name):
     each = CASES[name]
-    with warnings.catch_warnings(action="error"), dx.Session(each.model, device, cpu_fallback="allow") as session:
+    with (
+        warnings.catch_warnings(action="error"),
+        dx.Session(each.model, device, cpu_fallback="allow", self_check=False) as session,
+    ):
         assert_right(session.run(each.feeds).values(), each.expected())
         assert_right(session.run({key: device.tensor(x) for key, x in each.feeds.items()}).values(), each.expected())
         assert not each.fault or each.fault in {workaround.fault for workaround in session.workarounds}
@@ -78,9 +62,10 @@ def test_a_missing_zero_point_would_remove_the_device():
     assert run_script(script) == "[4. 8.]"
 
 
-def test_a_resize_that_crashes_is_refused_by_name(device):
-    with pytest.raises(dx.UnsupportedError, match="the Resize node 'crop' crashes"):
-        dx.Session(crop("axes=[2,3], ", [0, 0, 1, 1], [3, 3]).model, device)
+def test_a_resize_that_would_crash_runs_on_the_cpu(device):
+    each = crop("axes=[2,3], ", [0, 0, 1, 1], [3, 3])
+    with pytest.warns(dx.CpuFallbackWarning, match="Resize 'crop'"), dx.Session(each.model, device) as session:
+        assert_right(session.run(each.feeds).values(), each.expected())
 
 
 @pytest.mark.no_validation(reason="it shows a fault below pydxml")
@@ -138,68 +123,79 @@ def test_a_power_with_a_positive_constant_is_left_alone(device, body):
         assert session.workarounds == ()
 
 
-def test_an_exponent_that_a_run_overrides_is_cured_then(device):
+def test_an_exponent_may_be_overridden(device):
     each = case("", "y = Pow(x, e)", {"x": np.float32([0, 3]), "e": np.float32(0)}, e=np.float32(2))
     with dx.Session(each.model, device) as session:
-        assert (session.run({"x": [0, 3]})["y"].tolist(), session.workarounds) == ([0, 9], ())
+        assert session.run({"x": [0, 3]})["y"].tolist() == [0, 9]
         assert session.run(each.feeds)["y"].tolist() == [1, 1]
-
-
-def test_verify_reports_a_cast_that_stops_short_of_infinity(device):
-    each = case("", "y = Cast<to=10>(x)", {"x": np.float32([1, 1e6])})
-    with dx.Session(each.model, device) as session:
-        is_right = session.run(each.feeds)["y"].tolist() == [1, np.inf]  # drivers differ
-        assert bool(session.verify(each.feeds)) == is_right
 
 
 @pytest.mark.parametrize("is_bound", [False, True])
 @pytest.mark.parametrize("options", [{}, {"graph_capture": True}], ids=["plain", "captured"])
-def test_the_first_nan_in_an_array_brings_its_cure(device, options, is_bound):
-    feeds = {"x": np.float32([3, -1]), "other": np.float32([1, -1])}
-    each = case("", "n = Neg(x)  [met] y = Relu(n)  z = Relu(other)", feeds, outputs="y, z")
+@pytest.mark.parametrize("as_tensors", [False, True])
+def test_nan_is_kept_whenever_and_however_it_comes(device, options, is_bound, as_tensors):
+    each = case("", "n = Neg(x)  y = Relu(n)", {"x": np.float32([3, -1])})
+    feeds = {"x": device.tensor(each.feeds["x"])} if as_tensors else each.feeds
     with dx.Session(each.model, device, **options) as session:
-        run = session.bind(feeds).run if is_bound else lambda: session.run(feeds)
-        assert (run()["y"].tolist(), run()["y"].tolist(), session.workarounds) == ([0, 1], [0, 1], ())
+        run, listed = session.bind(feeds).run if is_bound else lambda: session.run(feeds), session.workarounds
+        assert [run()["y"].tolist(), run()["y"].tolist()] == [[0, 1]] * 2
         feeds["x"][0] = np.nan
         assert_array_equal([run()["y"], run()["y"]], [[np.nan, 1]] * 2)
-        assert [each.node for each in session.workarounds] == ["the Relu node 'met'"]
+        assert session.workarounds == listed
 
 
 @pytest.mark.parametrize("dtype", ["f2", "f4"])
-def test_infinity_is_not_taken_for_nan(device, dtype):
-    each = case("", "y = Relu(x)", {"x": np.array([np.inf, -np.inf, -0.0], dtype)})
+def test_a_relu_keeps_infinity_and_gives_a_positive_zero(device, dtype):
+    each = case("", "r = Relu(x)  y = Reciprocal(r)", {"x": np.array([np.inf, -np.inf, -2], dtype)})
     with dx.Session(each.model, device) as session:
-        assert (session.run(each.feeds)["y"].tolist(), session.workarounds) == ([np.inf, 0, 0], ())
+        assert session.run(each.feeds)["y"].tolist() == [0, np.inf, np.inf]
 
 
-def test_verify_reports_a_nan_that_is_dropped_far_from_its_source(device):
+def test_a_nan_is_kept_far_from_its_source_unless_math_is_fast(device):
     each = case("", "r = Sqrt(x)  n = Neg(r)  y = Relu(n)", {"x": np.float32([-1, 4])})
     with dx.Session(each.model, device) as session:
-        report = session.verify(each.feeds)
-        assert (bool(report), report.outputs[0].expected, report.node) == (False, "nan", "the Relu node that gives 'y'")
+        assert_array_equal(session.run(each.feeds)["y"], [np.nan, 0])
+    with warnings.catch_warnings(action="error"), dx.Session(each.model, device, fast_math=True) as session:
+        assert (session.run(each.feeds)["y"][1], session.workarounds) == (0, ())
 
 
-def test_a_model_in_the_ort_format_is_said_to_be_unexamined(device, tmp_path):
+@pytest.mark.parametrize("operator", ["MaxPool<kernel_shape=[2], strides=[2]>", "GlobalMaxPool"])
+def test_a_maximum_is_nan_wherever_in_its_window_that_stands(device, operator):
+    each = case(
+        "", f"y = {operator}(x)", {"x": np.float32([[[np.nan, 1], [1, np.nan], [-np.inf, -np.inf], [np.inf, 1]]])}
+    )
+    with warnings.catch_warnings(action="error"), dx.Session(each.model, device) as session:
+        assert_array_equal(session.run(each.feeds)["y"], each.feeds["x"].max(2, keepdims=True))
+
+
+@pytest.mark.parametrize("operator", ["Sin", "Cos"])
+def test_angles_of_every_size(device, operator):
+    x = (np.random.default_rng(0).uniform(-2, 2, (128, 32)) * 2.0 ** np.arange(128)[:, None]).astype("f4")
+    with dx.Session(case("", f"y = {operator}(x)", {"x": x}).model, device, self_check=False) as session:
+        assert_right(session.run({"x": x}).values(), [getattr(np, operator.lower())(x.astype("f8")).astype("f4")])
+
+
+def test_a_model_in_the_ort_format_is_checked_as_a_whole(device, tmp_path):
     import onnxruntime
 
     each, options = CASES["(4, 3) @ vector"], onnxruntime.SessionOptions()
     options.optimized_model_filepath, options.log_severity_level = str(path := tmp_path / "model.ort"), 3
     onnxruntime.InferenceSession(each.model, options, ["CPUExecutionProvider"])
-    with pytest.warns(dx.KnownFaultWarning, match=r"\.ort format, which is not examined"):
-        session = dx.Session(path, device)
-    with session:
-        assert [(each.fault, each.cure) for each in session.workarounds] == [("unreadable", None)]
+    with dx.Session(path, device, workarounds=False) as session:
         assert not session.verify(each.feeds)
-    with warnings.catch_warnings(action="error"):
-        dx.Session(path, device, workarounds=False).close()
-    with pytest.warns(dx.KnownFaultWarning, match="its runs are not captured"):
-        dx.Session(path, device, workarounds=False, graph_capture=True).close()
+    with dx.Session(path, device, cpu_fallback="allow") as session:
+        with pytest.warns(dx.KnownFaultWarning, match="the model differs.*the whole model runs on the CPU"):
+            assert_right(session.run(each.feeds).values(), each.expected())
+        y = device.empty(4, "f4")
+        session.run({name: device.tensor(array) for name, array in each.feeds.items()}, out={"y": y})
+        assert_right([y], each.expected())
 
 
 def test_a_graph_that_is_refused_runs_unfused(device):
     program = Program(547)
     assert program.outcome(workarounds=False) == (False, ["OrtError"])
-    assert program.outcome() == (True, ["refused graph"])
+    with pytest.warns(dx.KnownFaultWarning, match="the model is refused.*graph fusion is off"):
+        assert program.outcome()[0]
 
 
 @pytest.mark.parametrize(
@@ -218,50 +214,29 @@ def test_one_empty_output_does_not_spoil_the_others(device, provider):
         assert_right(session.run({"x": x}, out={"z": np.empty(2, "f4")}).values(), [x[:0], x])
 
 
-def test_what_has_no_cure_is_warned_of_once_by_name(device):
-    each = case("", "[total] y = ReduceSum(x)", {"x": normal(0)}, opset=8)
-    with dx.Session(each.model, device) as session:
-        with pytest.warns(dx.KnownFaultWarning, match="the ReduceSum node 'total' leaves.*operator set 9") as caught:
-            session.run(each.feeds)
-            session.run(each.feeds)
-        assert [(warning.filename) for warning in caught] == [__file__]
-        assert [(each.fault, each.cure) for each in session.workarounds] == [("empty input", None)]
+def test_an_old_operator_set_is_no_obstacle(device):
+    each = case("", "y = ReduceProd(x)", {"x": normal(0)}, opset=8)
+    with warnings.catch_warnings(action="error"), dx.Session(each.model, device) as session:
+        assert session.run(each.feeds)["y"].tolist() == [1]
 
 
 @pytest.mark.parametrize("name", ["Mod f4", "regions"])
-def test_a_cure_on_the_cpu_becomes_a_warning_where_the_cpu_is_forbidden(device, name):
-    with pytest.warns(dx.KnownFaultWarning, match='needs the CPU, which cpu_fallback="error" forbids'):
-        session = dx.Session(CASES[name].model, device, cpu_fallback="error")
-    with session:
-        assert session.cpu_nodes == ()
+def test_a_node_that_needs_the_cpu_is_refused_where_that_is_forbidden(device, name):
+    with pytest.raises(dx.UnsupportedError, match="leaves these nodes of the model to the CPU.*so it runs on the CPU"):
+        dx.Session(CASES[name].model, device, cpu_fallback="error")
 
 
 @pytest.mark.parametrize("name", ["Mod f4", "regions"])
-def test_a_cure_on_the_cpu_comes_before_graph_capture(device, name):
+def test_a_node_on_the_cpu_comes_before_graph_capture(device, name):
     each = CASES[name]
     with dx.Session(each.model, device, cpu_fallback="allow", graph_capture=True) as session:
         for _ in range(2):
             assert_right(session.run(each.feeds).values(), each.expected())
 
 
-@pytest.mark.parametrize("call", ["Sinh(v)", "Asinh(v)", "Mod<fmod=1>(v, v)"])
-def test_a_node_whose_type_is_not_known_is_warned_of(device, monkeypatch, call):
-    monkeypatch.setattr(Analysis, "_infer", lambda *_: lambda name: Fact())  # as when ONNX Runtime cannot infer them
-    with pytest.warns(dx.KnownFaultWarning, match=f"{call[:3]}.*the type of 'v' is not known"):
-        dx.Session(case("", f"v = Neg(x)  y = {call}", {"x": normal(3)}).model, device).close()
-
-
 def test_a_remainder_of_integers_stays_on_the_device(device):
     with dx.Session(case("", "y = Mod(x, x)", {"x": np.int32([7])}).model, device) as session:
         assert (session.workarounds, session.cpu_nodes) == ((), ())
-
-
-def test_a_cure_that_is_refused_becomes_a_warning(device, monkeypatch):
-    monkeypatch.setattr(
-        Editor, "over_axes", lambda edit, operator, value, axes, giving="": edit("Nil", value, giving=giving)
-    )
-    with pytest.warns(dx.KnownFaultWarning, match="MatMul.*refuses the model with its cures"):
-        dx.Session(CASES["(4, 3) @ vector"].model, device, log_level="fatal").close()
 
 
 @pytest.mark.parametrize("opset", [9, 11, 12, 13, 18, 21])
@@ -287,23 +262,13 @@ def test_the_table_can_be_turned_off(device):
         assert not np.allclose(session.run(each.feeds)["y"], each.expected()[0])
 
 
-def test_a_model_that_matches_nothing_is_given_as_it_is(device):
-    with dx.Session(AFFINE, device) as session:
-        loaded = session._runner.instance
-        for rows in 1, 2, 50:
-            session.run({"x": normal(rows, 3)})
-        assert (session.workarounds, session._runner.instance, loaded.treatment.model.is_edited) == ((), loaded, False)
-
-
-def test_a_cure_that_a_run_brings_leaves_other_runs_right(device):
-    each = CASES["empty product"]
-    a, b = normal(2, 3), normal(3, 2)
+@pytest.mark.parametrize("name", ["empty product", "more of a prompt", "NaN in Relu(x)"])
+def test_no_run_loads_the_model_again(device, name):
+    each = CASES[name]
     with dx.Session(each.model, device) as session:
-        bound = session.bind({"a": device.tensor(a), "b": b})
-        earlier = bound.run()["y"]
-        assert session.workarounds == ()
-        assert_array_equal(session.run(each.feeds)["y"], np.zeros((2, 2)))
-        assert_right([earlier, bound.run()["y"], session.run({"a": a, "b": b})["y"]], [a @ b] * 3)
+        loaded = session._model.instance
+        assert_right(session.run(each.feeds).values(), each.expected())
+        assert session._model.instance is loaded
 
 
 @pytest.mark.parametrize("folder", ["plain", "モデル"])
@@ -319,29 +284,19 @@ def test_a_rewritten_model_keeps_its_external_data_and_its_facts(device, tmp_pat
         assert_right(session.run({"v": matrix[0]}).values(), [matrix @ matrix[0]])
 
 
-def test_a_file_that_has_changed_is_not_loaded_again(device, tmp_path):
-    (path := tmp_path / "model.onnx").write_bytes(CASES["empty product"].model)
-    with dx.Session(path, device) as session:
-        path.write_bytes(AFFINE)
-        with pytest.raises(dx.ArgumentError, match="has changed"):
-            session.run(CASES["empty product"].feeds)
-        assert session.run({"a": [[2]], "b": [[3]]})["y"] == 6
-
-
 @pytest.mark.parametrize("fixed", [False, True])
-def test_a_refused_node_is_named_with_its_shapes_and_the_limit(device, fixed):
+def test_a_refused_node_is_named_with_its_shapes(device, fixed):
     body = "r = Relu(a)  first = MatMul(b, b)  wide = Reshape(r, s)  y = MatMul(wide, first)  z = Neg(y)"
     each = case(
         "", body, {"a": normal(8, 4, 3), "b": normal(3, 3)}, outputs="z", fixed=fixed, s=np.int64([2, 2, 2, 4, 3])
     )
     inputs = r"'wide' float\[2, 2, 2, 4, 3\], 'first' float\[3, 3\]"
-    message = f"refuses the MatMul node that gives 'y', whose inputs are {inputs}. Its limit for MatMul is rank 4"
-    with pytest.raises(dx.OrtError, match=message):
-        dx.Session(each.model, device, log_level="fatal").run(each.feeds)
+    with pytest.raises(dx.OrtError, match=f"refuses the MatMul node that gives 'y', whose inputs are {inputs}"):
+        dx.Session(each.model, device, log_level="fatal", workarounds=False).run(each.feeds)
 
 
 @pytest.mark.parametrize("name", ["bfloat16", "float8_e4m3fn", "float8_e5m2"])
-def test_floats_that_numpy_lacks_pass_as_ml_dtypes(device, monkeypatch, name):
+def test_floats_that_numpy_lacks_pass_as_ml_dtypes(device, name):
     import ml_dtypes
 
     x, kind = np.array([1.5, -2], getattr(ml_dtypes, name)), name.replace("_", "")
@@ -349,12 +304,6 @@ def test_floats_that_numpy_lacks_pass_as_ml_dtypes(device, monkeypatch, name):
     with dx.Session(data, device, cpu_fallback="allow") as session:
         assert_array_equal(session.run({"x": x})["y"], -x, strict=True)
         assert session.verify()
-    monkeypatch.setitem(sys.modules, "ml_dtypes", None)
-    with (
-        dx.Session(data, device, cpu_fallback="allow") as session,
-        pytest.raises(dx.UnsupportedError, match="ml_dtypes"),
-    ):
-        session.run({"x": x})
 
 
 def test_damage_anywhere_gives_our_error_or_a_model(device):

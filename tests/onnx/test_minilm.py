@@ -1,6 +1,5 @@
 """A real transformer with free dimensions, against ONNX Runtime's CPU provider."""
 
-import re
 import warnings
 
 import numpy as np
@@ -10,19 +9,18 @@ from numpy.testing import assert_allclose
 import pydxml as dx
 from pydxml import ops
 from tests.hub import hub_file
+from tests.onnx.real_models import CAT, KITTEN, MARKET, MINILM, encode
 
 pytestmark = pytest.mark.long
 
-REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 TOLERANCE = 1e-4
-CAT, KITTEN, MARKET = "The cat sleeps on the sofa.", "A kitten is asleep on the couch.", "The stock market fell today."
 STORY = " ".join(["We walked along the river until the rain came, and then we went home to cook dinner."] * 4)
 BATCHES = {"one word": ["Hello"], "a sentence": [CAT], "a paragraph": [STORY], "padded": [CAT, "Yes.", KITTEN]}
 
 
 @pytest.fixture(scope="module")
 def path():
-    return hub_file(REPOSITORY, "onnx/model.onnx")
+    return hub_file(MINILM, "onnx/model.onnx")
 
 
 @pytest.fixture(scope="module")
@@ -38,16 +36,6 @@ def on_the_cpu(path):
     import onnxruntime
 
     return onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
-
-
-def encode(sentences):
-    """The model's inputs. Each word of these sentences is a whole token of its vocabulary."""
-    tokens = hub_file(REPOSITORY, "vocab.txt").read_text("utf-8").split("\n")
-    rows = [["[CLS]", *re.findall(r"\w+|\S", sentence.lower()), "[SEP]"] for sentence in sentences]
-    width = max(map(len, rows))
-    ids = np.int64([[*map(tokens.index, row + ["[PAD]"] * (width - len(row)))] for row in rows])
-    mask = np.int64(ids != tokens.index("[PAD]"))
-    return {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
 
 
 def test_only_shape_arithmetic_is_left_to_the_cpu(session):
@@ -68,7 +56,7 @@ def test_matches_the_cpu_provider(device, session, on_the_cpu, sentences):
 def test_verify_raises_no_alarm(session):
     for inputs in None, encode(BATCHES["padded"]):
         report = session.verify(inputs)
-        assert (bool(report), report.workarounds) == (True, ()), str(report)
+        assert (bool(report), {each.fault for each in report.workarounds}) == (True, {"empty input"}), str(report)
 
 
 def test_embeddings_pooled_on_the_device_tell_like_from_unlike(device, session):

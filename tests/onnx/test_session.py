@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import pydxml as dx
 from pydxml import ops
-from pydxml.onnx._instance import CAPTURED_GRAPHS
+from pydxml.onnx.running._instance import CAPTURED_GRAPHS
 from tests.holding import held
 from tests.onnx.fault_cases import case
 from tests.onnx.models import AFFINE, NONZERO, model, on_the_cpu, proto
@@ -108,7 +108,7 @@ def test_a_chain_stays_on_the_device_and_in_order(device, affine, monkeypatch):
     x = device.tensor(X)
     with monkeypatch.context() as patch:
         patch.setattr(device._stream, "download", None)
-        patch.setattr("pydxml.onnx._call.to_host", None)
+        patch.setattr("pydxml.onnx.running._call.to_host", None)
         for _ in range(20):
             x = affine.run({"x": ops.add(x, x)}, "y")["y"] / device.tensor([2, 4, 6], "f4") + 1
     assert_allclose(x.numpy(), X + 20, rtol=1e-5)
@@ -251,7 +251,7 @@ def test_graph_capture_replays_with_new_values_and_shapes(device, as_tensors):
     with dx.Session(AFFINE, device, graph_capture=True) as session:
         arrays = [np.full((rows, 3), step, "f4") for step in range(3) for rows in range(1, CAPTURED_GRAPHS + 3)]
         results = [session.run({"x": device.tensor(x) if as_tensors else x})["y"] for x in arrays]
-        assert len(session._runner.instance._kept) == CAPTURED_GRAPHS
+        assert len(session._model.instance._kept) == CAPTURED_GRAPHS
     for x, y in zip(arrays, results, strict=True):
         assert_array_equal(np.asarray(y), x * [1, 2, 3])
 

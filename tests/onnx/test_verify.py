@@ -10,7 +10,7 @@ from safetensors.numpy import load_file
 
 import pydxml as dx
 from benchmarks.networks import resnet
-from pydxml.onnx._comparing import compare
+from pydxml.onnx.checking._comparing import Tolerance, compare
 from tests.cli.running import run
 from tests.hub import hub_file
 from tests.onnx.fault_cases import CASES, case, normal
@@ -99,16 +99,49 @@ def test_external_data_is_checked_and_saved(device, tmp_path):
     ],
 )
 def test_what_counts_as_agreeing(actual, expected, agrees):
-    assert compare("y", actual, expected, 0).agrees == agrees
+    assert compare("y", actual, expected, Tolerance(1e-3)).agrees == agrees
 
 
-def test_random_outputs_raise_no_alarm(device):
-    with dx.Session(
-        model("g (float[9] x) => (float[9] y) { r = RandomNormalLike(x)  y = Add(r, x) }"), device, cpu_fallback="allow"
-    ) as session:
-        report = session.verify()
+def test_random_nodes_are_compared_with_the_same_seeds(device):
+    text = "g (float[4, 3] x) => (y) { v = RandomNormal<shape = [3]>()  y = MatMul(x, v) }"
+    for workarounds in True, False:
+        with dx.Session(model(text), device, cpu_fallback="allow", workarounds=workarounds) as session:
+            report = session.verify()
+        assert (bool(report), report.notes[-1]) == (workarounds, "random nodes have the same seeds on both sides")
+
+
+def test_a_fault_within_the_tolerance_of_the_whole_is_found_in_its_node(device, tmp_path):
+    each = case("", "[gelu] y = com.microsoft.FastGelu(x)", {"x": np.linspace(-3, 9, 64, dtype="f4")})
+    with dx.Session(each.model, device, workarounds=False) as session:
+        report = session.verify(each.feeds)
+    assert (report.outputs[0].agrees, bool(report)) == (True, False)
+    assert (report.node, report.cure) == ("the FastGelu node 'gelu'", {"workarounds": True})
+    assert [node.op_type for node in onnx.load(report.save(tmp_path)).graph.node] == ["FastGelu"]
+
+
+def test_a_model_that_magnifies_rounding_raises_no_alarm(device):
+    body = "p = MatMul(x, w)  t = Tanh(p)  k = Mul(t, large)  y = Sin(k)"
+    each = case("", body, {"x": normal(8, 64)}, w=normal(64, 64, scale=0.1), large=np.float32(1e5))
+    with warnings.catch_warnings(action="error"), dx.Session(each.model, device) as session:
+        report = session.verify(each.feeds)
+    (y,) = report.outputs
     assert report
-    assert "random, so compared only by shape and type: y" in report.notes
+    assert y.error > y.tolerance
+    assert y.least_signal_to_noise < y.signal_to_noise < 60
+
+
+def test_the_signal_to_noise_figure():
+    assert compare("y", np.float32([1.01, -0.99]), np.float32([1, -1]), Tolerance(0)).signal_to_noise == pytest.approx(
+        40
+    )
+
+
+def test_inputs_whose_names_differ_by_case_are_both_saved(device, tmp_path):
+    text = "g (float[2, 3] x, float[3] X) => (float[2] y) { y = MatMul(x, X) }"
+    with dx.Session(model(text), device, workarounds=False) as session:
+        path = session.verify().save(tmp_path)
+    done = run("check", str(path), "--inputs", str(tmp_path / "inputs"), "--json")
+    assert (done.returncode, json.loads(done.stdout)["notes"]) == (0, [])
 
 
 @pytest.fixture
@@ -122,7 +155,7 @@ def check(tmp_path):
 
 def test_the_command_says_what_it_made_up(check, tmp_path, device):
     done = check(AFFINE, "--adapter", device.adapter.description)
-    assert (done.returncode, done.stderr) == (0, "")
+    assert (done.returncode, done.stderr.splitlines()[:2]) == (0, ["loading", "running on the CPU"])
     assert "free dimensions set to 1: batch" in done.stdout
     assert "free dimensions" not in check(AFFINE, "-f", "batch=3").stdout
     np.save(tmp_path / "x.npy", normal(5, 3))
@@ -135,11 +168,10 @@ def test_a_fault_of_fusion_shows_only_with_fixed_sizes(check):
     assert [check(gate, *each).returncode for each in flags] == [0, 1, 0]
 
 
-def test_the_command_says_once_what_has_no_cure(check):
-    with warnings.catch_warnings(action="error"):
-        done = check(case("", "y = Pow(x, x)", {"x": np.float32([1])}, opset=7).model)
-    assert "\nnot cured: on DirectML, the Pow node" in done.stdout
-    assert done.stderr == ""
+def test_the_command_folds_repeated_lines(check):
+    done = check(case("", "a = Relu(x)  b = Relu(a)  y = Relu(b)", {"x": normal(3)}).model)
+    assert (done.stdout.count("worked around"), "(and 2 more like it)" in done.stdout) == (1, True)
+    assert "signal to noise" in done.stdout
 
 
 def test_the_command_reports_a_mismatch_as_json(check, tmp_path):
@@ -179,7 +211,8 @@ def test_resnet18_raises_no_alarm(device):
     weights = load_file(hub_file("timm/resnet18.a1_in1k", "model.safetensors"))
     with dx.Session(resnet.model(weights, normal(1, 3, 224, 224)), device) as session:
         report = session.verify()
-    assert (bool(report), report.workarounds) == (True, ()), str(report)
+    assert report, str(report)
+    assert {each.fault for each in report.workarounds} == {"merged relu", "skipped NaN"}
 
 
 @pytest.mark.long

@@ -32,6 +32,7 @@ _ROUGH = {"Acos", "Acosh", "Asin", "Asinh", "Atan", "Atanh", "Cos", "Cosh", "Sin
 # Near 0 these are differences of numbers near 1.
 _ABSOLUTE = {"Celu", "Elu", "Erf", "Log", "LogSoftmax", "ReduceLogSum", "ReduceLogSumExp", "Selu", "Softplus"}
 _REAL_ELEMENTS, _SEEDED_ELEMENTS, _SMALL_SIZE = 2**23, 2**22, 32
+_STATED_ELEMENTS = 16
 _ORDINARY = 1e4  # what lies beyond is an extreme range, which fast_math gives up
 
 
@@ -115,7 +116,9 @@ class Kinds:
         def described(value: Any) -> object:
             array = arrays.get(value.name, known.constant(value))
             shape: Any = shape_of(value) if array is None else np.shape(array)
-            stated = np.asarray(array).tobytes() if value in as_attributes and np.size(array) <= 16 else None
+            stated = None
+            if value in as_attributes and np.size(array) <= _STATED_ELEMENTS:  # computed ones are mostly sizes
+                stated = np.asarray(array if value.is_initializer() else np.minimum(array, 2)).tobytes()
             return dtype_of(value).name, [min(size, 2) for size in shape], value.is_initializer(), stated
 
         attributes = sorted(each.SerializeToString() for each in ir.serde.serialize_node(node.ir).attribute)

@@ -12,22 +12,29 @@ import onnx
 import onnx_ir as ir
 
 from pydxml.onnx._options import Options
-from pydxml.onnx.loading._graph import Node, count_of, graphs_of, shape_of
+from pydxml.onnx.loading._graph import MICROSOFT, Node, count_of, graphs_of, maker_of, shape_of
 from pydxml.onnx.providers._api import held, runtime
 from pydxml.onnx.providers._info import Sizes, Type, read_type
 from pydxml.onnx.providers._native import session_options
 
+_PASSES = 4
 _SHAPE_ELEMENTS = 64  # a larger constant decides no shape
 
 
 def forget_shapes(model: ir.Model) -> None:
-    """All but those of the model's inputs, of weights, and of custom operators' outputs, which nothing could infer."""
+    """All but those of the model's inputs, of weights, and of custom operators' outputs, which nothing could infer.
+
+    The ends of a subgraph keep their ranks, without which a Scan does not run.
+    """
     for graph in graphs_of(model):
-        for node in graph:
-            for value in node.outputs if node.domain in ("", "ai.onnx.ml") or "microsoft" in node.domain else ():
-                value.shape = None
-        for value in graph.inputs if graph is not model.graph else ():
-            value.shape = None if value.shape is None else ir.Shape([None] * len(value.shape))
+        ends = {*graph.inputs, *graph.outputs} if graph is not model.graph else set()
+        for value in (*ends, *(each for node in graph if not _is_custom(node) for each in node.outputs)):
+            if not value.is_initializer():
+                value.shape = ir.Shape([None] * len(value.shape)) if value in ends and value.shape is not None else None
+
+
+def _is_custom(node: ir.Node | None) -> bool:
+    return bool(node and node.domain not in ("", "ai.onnx.ml") and not node.domain.startswith(MICROSOFT))
 
 
 def input_shapes(model: ir.Model, options: Options) -> dict[str, Sizes]:
@@ -67,21 +74,42 @@ def _infer(model: ir.Model, graph: ir.Graph, options: Options) -> None:
             proto.graph.initializer.append(ir.serde.serialize_tensor(value.const_value))
         elif value.type:
             proto.graph.input.append(ir.serde.serialize_value(value))
-    for value in made:
-        is_custom = (maker := value.producer()) and maker.domain and "microsoft" not in maker.domain
-        proto.graph.output.append(
-            ir.serde.serialize_value(value) if is_custom else onnx.ValueInfoProto(name=value.name)
+    for _ in range(_PASSES):
+        del proto.graph.output[:]
+        # What is known already stays true, since a rewrite keeps its node's shapes.
+        proto.graph.output.extend(
+            ir.serde.serialize_value(each) if each.type else onnx.ValueInfoProto(name=each.name) for each in made
         )
-    for value, found in zip(made, _output_types(proto.SerializeToString(), len(made), options), strict=True):
-        if found.kind != "other":
-            kind: ir.TypeProtocol = ir.TensorType(ir.DataType(found.element))
-            kind = ir.SequenceType(kind) if found.kind == "sequence" else kind
-            value.type = ir.OptionalType(kind) if found.is_optional else kind
-            value.shape = None if found.shape is None else ir.Shape(found.shape)
+        for value, found in zip(made, _output_types(proto.SerializeToString(), len(made), options), strict=True):
+            if found.kind != "other":
+                kind: ir.TypeProtocol = ir.TensorType(ir.DataType(found.element))
+                kind = ir.SequenceType(kind) if found.kind == "sequence" else kind
+                value.type = ir.OptionalType(kind) if found.is_optional else kind
+                value.shape = None if found.shape is None else ir.Shape(found.shape)
+        reshapes = [node for node in nodes if node.operator == "Reshape" and node.y.shape is None]
+        for node in reshapes:
+            node.y.shape = _stated_sizes(node.input(1))
+        if all(node.y.shape is None for node in reshapes):
+            break
     for node in nodes:
         for inner in node.graphs:
             _type_the_inputs(node, inner)
             _infer(model, inner, options)
+
+
+def _stated_sizes(sizes: ir.Value | None) -> ir.Shape | None:
+    """What a Reshape's sizes tell though some are computed. ONNX infers nothing then, before operator set 14."""
+    maker, found = maker_of(sizes), list[int | None]()
+    for part in maker.inputs if maker and maker.operator == "Concat" else [sizes]:
+        inner = maker_of(part)
+        source = inner.x if inner and inner.operator == "Unsqueeze" else part
+        if source is not None and source.const_value is not None and not source.is_graph_input():
+            found += [int(size) if size > 0 else None for size in source.const_value.numpy().flat]
+        elif (count := 1 if source is not part else count_of(part)) is not None:
+            found += [None] * count
+        else:
+            return None
+    return ir.Shape(found)
 
 
 def _type_the_inputs(owner: Node, body: ir.Graph) -> None:
@@ -89,6 +117,14 @@ def _type_the_inputs(owner: Node, body: ir.Graph) -> None:
     for inside, outside in zip(reversed(body.inputs), reversed(owner.inputs), strict=False):
         if not inside.type and outside is not None:
             inside.type = ir.TensorType(outside.dtype) if owner.operator == "SequenceMap" else outside.type
+    if owner.operator == "Scan" and len(body.inputs) == len(owner.inputs):
+        states, axes = len(body.inputs) - owner.get("num_scan_inputs"), owner.get("scan_input_axes")
+        for at, (inside, outside) in enumerate(zip(body.inputs, owner.inputs, strict=True)):
+            if outside.shape is not None:
+                sizes = [*outside.shape]
+                if at >= states:
+                    del sizes[axes[at - states] if axes else 0]
+                inside.shape = ir.Shape(sizes)
     for inside, element in zip(body.inputs, (ir.DataType.INT64, ir.DataType.BOOL), strict=False):
         inside.type = inside.type or ir.TensorType(element)  # a Loop's count and condition may be left out
 

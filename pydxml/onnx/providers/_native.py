@@ -49,7 +49,7 @@ class NativeSession:
         optimized: Path | None = None,
     ) -> None:
         self.runtime = shared = runtime()
-        api = shared.api
+        api, self._has_crashed = shared.api, False
         with ExitStack() as stack:
             native = session_options(stack, options, device)
             for domain in domains:
@@ -98,12 +98,16 @@ class NativeSession:
                 if is_late.is_set():
                     raise TooSlow from None
                 raise
+            except OSError as error:  # ctypes caught a fault in the DLL, and nothing was unwound
+                self._has_crashed = True
+                raise OrtError(ort.ORT_FAIL, f"the CPU provider crashed: {error}", "OrtApi.Run", "ORT_FAIL") from None
             for each in results:
                 stack.callback(api.ReleaseValue, each)
             return {name: to_host(shared, each, name) for name, each in zip(names, results, strict=True)}
 
     def close(self) -> None:
-        self.runtime.api.ReleaseSession(self.handle)
+        if not self._has_crashed:
+            self.runtime.api.ReleaseSession(self.handle)
 
     def __enter__(self) -> Self:
         return self

@@ -88,9 +88,11 @@ class GroupedCache(BaseWorkaround):
         picks = op("Where", is_old, slots, op("Add", offsets, narrow(before)))
 
         def after(past: Any, new: Any) -> Any:
-            old = by_token(op, op.slice(past, 0, before, 2))
-            old = op("Reshape", old, op.join([0, 0], op.size(new, 2)))
-            return op("Gather", op("Concat", old, new, axis=1), picks, axis=1)
+            old, new = (
+                by_token(op, op.slice(past, 0, before, 2)),
+                op("Reshape", new, [0, 0, node.get("kv_num_heads"), -1]),
+            )
+            return op("Reshape", op("Gather", op("Concat", old, new, axis=1), picks, axis=1), [0, 0, -1])
 
         y, *presents = op.again(op("Gather", query, offsets, axis=1), after(past_key, key), after(past_value, value))
         return [op("Gather", y, op("Add", op("Range", np.int32(0), narrow(count), 1), start), axis=1), *presents]

@@ -160,6 +160,11 @@ def _quantized_sigmoid(node: Node, op: Builder) -> Any:
     return _quantized(op, op("Sigmoid", _dequantized(op, *node.inputs[:3])), node.input(3), node.input(4), node.y)
 
 
+def _quantized_join(node: Node, op: Builder) -> Any:
+    parts = (_dequantized(op, *node.inputs[at : at + 3]) for at in range(2, len(node.inputs), 3))
+    return _quantized(op, op("Concat", *parts, axis=node.get("axis")), node.x, node.input(1), node.y)
+
+
 def _product_to_float(node: Node, op: Builder) -> Any:
     a, b, a_scale, b_scale, a_zero, b_zero, bias = map(node.input, range(7))
     scale = op("Mul", op.cast(a_scale, "f4"), op.cast(b_scale, "f4"))
@@ -203,5 +208,6 @@ _BODIES: dict[str, Callable[[Node, Builder], Any]] = {
     "ms.NhwcConv": _channels_last_convolution,
     "ms.QAttention": _attention_bodies.quantized,
     "ms.QLinearAdd": _quantized_sum,
+    "ms.QLinearConcat": _quantized_join,
     "ms.QLinearSigmoid": _quantized_sigmoid,
 }

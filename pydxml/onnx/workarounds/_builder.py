@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import onnx
 import onnx_ir as ir
 
+from pydxml.onnx._options import NO_OPTIMIZERS
 from pydxml.onnx._plan import Cache
 from pydxml.onnx.loading._analysis import Analysis
 from pydxml.onnx.loading._graph import MICROSOFT, Node, dtype_of, schema_of, shape_of
@@ -50,7 +51,7 @@ class Builder:
         named = {key: each for key, each in named.items() if each is not None}
         if schema:
             _check(schema, values, named)
-        if "to" in named or operator in (*_GIVE_BOOLS, "Shape", "Size"):
+        if "to" in named or operator in (*_GIVE_BOOLS, "SequenceLength", "Shape", "Size"):
             element = named.get("to", ir.DataType.BOOL if operator in _GIVE_BOOLS else ir.DataType.INT64)
         else:
             element = values[operator == "Where"].dtype if values else None
@@ -109,6 +110,7 @@ class Builder:
         """To that many sizes, among which 0 means 0."""
         if not any(map(self.known.may_be_empty, self._node.inputs)):
             return self("Reshape", value, sizes)
+        self.disable_optimizer("ReshapeFusion")  # it would put a -1 among them, and DirectML would divide by 0
         if self.opset >= 14:
             made = self("Reshape", value, sizes, allowzero=1)
             self._nodes[-1].meta["pydxml.is_settled"] = True
@@ -124,6 +126,22 @@ class Builder:
         flag = self("Slice", flags, starts=start, ends=[-END], axes=[0], steps=[-len(flags)])
         return self("Where", self("Reshape", flag, []), value, otherwise)
 
+    def branch(self, condition: Any, then: Callable[[], Any], otherwise: Callable[[], Any]) -> Any:
+        """Only the nodes that one of those functions makes will run. Each gives one value."""
+        outer, graphs = self._nodes, {}
+        for name, make in ("then_branch", then), ("else_branch", otherwise):
+            self._nodes = []
+            result = make()
+            for each in (value for node in self._nodes for value in node.outputs):
+                each.type = None
+            graphs[name] = ir.Graph([], [result], nodes=self._nodes, name=name)
+        self._nodes, self.settings["graph_capture"] = outer, False  # ONNX Runtime captures no control flow
+        return self("If", condition, **graphs)
+
+    def disable_optimizer(self, name: str) -> None:
+        names = {*self.known.options.config.get(NO_OPTIMIZERS, "").split(","), name} - {""}
+        self.settings["config"] = {NO_OPTIMIZERS: ",".join(sorted(names))}
+
     def replace(self, results: Any) -> None:
         node, graph = self._node.ir, self._node.ir.graph
         assert graph is not None
@@ -132,6 +150,8 @@ class Builder:
         olds, news = [old for old, _ in pairs], list[ir.Value]()
         for _, new in pairs:  # each takes its old one's name, so it must be new
             news.append(new if new.producer() in self._nodes and new not in news else self("Identity", new))
+        for each in (value for made in self._nodes for value in made.outputs):
+            each.type = None  # these were guesses
         for each in self._constants:
             graph.register_initializer(each)
         if any(each.domain == MICROSOFT for each in self._nodes):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import Any
 
@@ -84,6 +85,23 @@ class EmptyInput(BaseWorkaround):
         return np.array(fill, dtype)
 
 
+class ManyEmptyOperands(BaseWorkaround):
+    name = "empty operands"
+    operators = {"Max", "Mean", "Min", "Sum"}
+    problem = "is refused with more than two operands when they are empty"
+    effect = "it takes them two at a time"
+    case = "(float[0] x) => (y) { y = Mean(x, x, x) }"
+
+    def match(self, node: Node, known: Analysis) -> object:
+        return len(node.inputs) > 2 and any(map(known.may_be_empty, node.inputs))
+
+    def rewrite(self, node: Node, op: Builder) -> Any:
+        y = functools.reduce(
+            functools.partial(op, node.operator if node.operator in ("Max", "Min") else "Add"), node.inputs
+        )
+        return op("Div", y, len(node.inputs)) if node.operator == "Mean" else y
+
+
 class EmptyPart(BaseWorkaround):
     name = "empty part"
     operators = {"Split"}
@@ -100,6 +118,22 @@ class EmptyPart(BaseWorkaround):
         for at in range(len(node.outputs)):
             ends.append(op("Add", ends[-1], op.slice(sizes, at, at + 1)))
         return [op.slice(node.x, ends[at], ends[at + 1], node.get("axis", 0)) for at in range(len(node.outputs))]
+
+
+class EmptyGrid(BaseWorkaround):
+    name = "empty grid"
+    operators = {"GridSample"}
+    problem = "crashes when its result is empty"
+    effect = "it is skipped then"
+    case, opset = "(float[1,1,2,2] x, float[1,0,1,2] at) => (y) { y = GridSample(x, at) }", 16
+
+    def match(self, node: Node, known: Analysis) -> object:
+        return known.opset < 20 and any(map(known.may_be_empty, node.inputs))  # later ones run on the CPU
+
+    def rewrite(self, node: Node, op: Builder) -> Any:
+        sizes = op.join(op.slice(op("Shape", node.x), 0, 2), op.slice(op("Shape", node.input(1)), 1, 3))
+        is_empty = op("Equal", op("Mul", op("Size", node.x), op("Size", node.input(1))), 0)
+        return op.branch(is_empty, lambda: op("Expand", np.zeros((), dtype_of(node.y)), sizes), op.again)
 
 
 class EmptyAmongResults(BaseWorkaround):
@@ -136,7 +170,8 @@ class EmptyAmongResults(BaseWorkaround):
             raise Unavailable
         kinds = ir.TensorType(ir.DataType.INT64), ir.TensorType(ir.DataType.BOOL), old.type
         inputs = [
-            ir.Value(name=f"{new.name}.{at}", type=kind, shape=ir.Shape([]) if at < 2 else None) for at, kind in enumerate(kinds)
+            ir.Value(name=f"{new.name}.{at}", type=kind, shape=ir.Shape([]) if at < 2 else None)
+            for at, kind in enumerate(kinds)
         ]
         made = op("Loop", np.int64(0), np.True_, new, body=ir.Graph(inputs, inputs[1:], nodes=[], name="nothing"))
         made.producer().meta[DOWNLOAD] = True

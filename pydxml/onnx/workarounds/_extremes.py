@@ -114,6 +114,16 @@ class SkippedNan(Extreme):
         return [op("Where", op("Greater", met, 0), math.nan, y), *rest]
 
 
+class DoubleExtreme(BaseWorkaround):
+    name = "float64 extreme"
+    operators = {"ReduceMax", "ReduceMin"}
+    problem = "is refused on float64, though the provider takes it"
+    case, opset = "(double[2] x) => (y) { y = ReduceMax(x) }", 20
+
+    def match(self, node: Node, known: Analysis) -> object:
+        return known.opset >= 20 and dtype_of(node.x) == np.float64
+
+
 class NanAboveThreshold(Extreme):
     name = "NaN above a threshold"
     operators = {"ThresholdedRelu"}
@@ -145,7 +155,7 @@ class LargeDivisor(Extreme):
     def match(self, node: Node, known: Analysis) -> object:
         divisor, maker = known.constant(node.input(1)), maker_of(node.input(1))
         is_bounded = node.input(1) in known.sizes or (maker and maker.operator in ("Sqrt", "ReduceL2"))
-        is_small = is_bounded or (divisor is not None and not (abs(divisor) > 2.0**126).any())
+        is_small = is_bounded or (divisor is not None and not (abs(divisor) > np.float32(2**126)).any())
         return super().match(node, known) and not (is_half(node.y) or is_small)
 
     def rewrite(self, node: Node, op: Builder) -> Any:

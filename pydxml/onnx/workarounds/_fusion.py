@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from pydxml.onnx import _options
 from pydxml.onnx.loading._analysis import Analysis
-from pydxml.onnx.loading._graph import Node, followers_of, maker_of, readers_of
+from pydxml.onnx.loading._graph import Node, dtype_of, followers_of, maker_of, readers_of
 from pydxml.onnx.loading._operators import ATTRIBUTE_INPUTS, ELEMENTWISE, VIEWS
 from pydxml.onnx.workarounds._base import NO_FUSION, BaseWorkaround
 from pydxml.onnx.workarounds._builder import Builder
@@ -15,6 +17,11 @@ _ACTIVATIONS = {
     "Celu", "Elu", "HardSigmoid", "LeakyRelu", "PRelu", "ParametricSoftplus", "Relu", "ScaledTanh", "Selu", "Shrink",
     "Sigmoid", "Softmax", "Softplus", "Softsign", "Tanh", "ThresholdedRelu", "ms.Gelu",
 }  # fmt: skip
+
+
+def _may_take_an_activation(node: Node) -> bool:
+    """The optimizers make nodes that take one, and remove those between that change nothing."""
+    return any(each.operator in _ACTIVATIONS for each in followers_of(node.y, VIEWS | {"Cast", "Dropout", "Expand"}))
 
 
 class Unfused(BaseWorkaround):
@@ -93,16 +100,13 @@ class LostOutput(BaseWorkaround):
     case = "(float[2,4] x, float[4,4] w) => (y, z) { y = MatMul(x, w)  z = Sigmoid(y) }"
 
     def match(self, node: Node, known: Analysis) -> object:
-        """The optimizers make nodes that take an activation, and remove those that change nothing."""
         if (
             not (node.y and node.y.is_graph_output())
             or node.operator in ("Identity", "Loop", "If")
             or len(node.outputs) > 1
         ):
             return False
-        return any(
-            each.operator in _ACTIVATIONS for each in followers_of(node.y, VIEWS | {"Cast", "Dropout", "Expand"})
-        )
+        return _may_take_an_activation(node)
 
     def rewrite(self, node: Node, op: Builder) -> Any:
         """A node with two readers is merged with neither."""
@@ -112,13 +116,26 @@ class LostOutput(BaseWorkaround):
         return op("Identity", inner)
 
 
+class GemmWithoutBias(BaseWorkaround):
+    name = "Gemm without bias"
+    operators = {"Gemm"}
+    problem = "becomes an invalid node when it is merged with an activation"
+    effect = "it is given a bias of 0"
+    case = "(float[2,2] x) => (y) { p = Gemm(x, x)  y = Sigmoid(p) }"
+
+    def match(self, node: Node, known: Analysis) -> object:
+        return not node.input(2) and _may_take_an_activation(node)
+
+    def rewrite(self, node: Node, op: Builder) -> Any:
+        return op.again(*node.inputs[:2], np.zeros((), dtype_of(node.x)))
+
+
 class WithoutOptimizer(BaseWorkaround):
     optimizer: str
     effect = "that optimizer is off"
 
     def rewrite(self, node: Node, op: Builder) -> Any:
-        names = {*op.known.options.config.get(_options.NO_OPTIMIZERS, "").split(","), self.optimizer} - {""}
-        op.settings["config"] = {_options.NO_OPTIMIZERS: ",".join(sorted(names))}
+        op.disable_optimizer(self.optimizer)
 
 
 class WrittenOutGelu(WithoutOptimizer):

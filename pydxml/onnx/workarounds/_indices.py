@@ -16,12 +16,13 @@ from pydxml.onnx.loading._operators import LIGHT, VIEWS
 def watch_indices(known: Analysis) -> list[Bound]:
     """Those that are computed, and sizes that are not fixed, become outputs of the model."""
     graph = known.model.graph
+
+    def stops(node: Node, found: object) -> bool:
+        return node.operator not in (*LIGHT, "CumSum") or dtype_of(node.y).kind not in "iu"
+
     # The other indices come from such operators as TopK, or from floats, which is the model's own business.
-    given = known.spread(
-        lambda node: node.operator == "Range" and dtype_of(node.y).kind == "i",
-        (each for each in graph.inputs if dtype_of(each).kind in "iu"),
-        lambda node, _: node.operator not in (*LIGHT, "CumSum") or dtype_of(node.y).kind not in "iu",
-    )
+    given = known.spread(lambda node: False, (each for each in graph.inputs if dtype_of(each).kind in "iu"), stops)
+    counted = known.spread(lambda node: node.operator == "Range", (), stops)  # as positions are, for a table of them
     shown: dict[tuple[str, ir.Value], str] = {}
 
     def show(operator: str, value: ir.Value) -> str:
@@ -42,7 +43,7 @@ def watch_indices(known: Analysis) -> list[Bound]:
                 reach = max(constant.max() + 1, -constant.min())
                 is_safe = len(axes) > 1 or reach <= (1 if sizes is None else sizes[axes[0]])
             else:
-                is_safe = indices not in given
+                is_safe = indices not in given and not (indices in counted and data.is_initializer())
             if not is_safe:
                 source = _source(indices) if len(axes) == 1 else indices
                 name = (

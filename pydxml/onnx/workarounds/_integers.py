@@ -19,12 +19,17 @@ _PIECES = 2**44, 2**22  # these cut 64 bits into three numbers that are each far
 
 class RoundedIntegers(BaseWorkaround):
     name = "rounded integers"
-    operators = {"ReduceL2", "ReduceLogSum", "ReduceLogSumExp", "ReduceMean", "Shrink"}
+    operators = {"ReduceL2", "ReduceLogSum", "ReduceLogSumExp", "ReduceMean", "ReduceProd", "ReduceSumSquare", "Shrink"}
     problem = "is refused on integers, or rounds them otherwise"
     case = "(int32[2] x = {3, 4}) => (y) { y = ReduceL2(x) }"
 
     def match(self, node: Node, known: Analysis) -> object:
-        return dtype_of(node.x).kind in "iu"
+        dtype = dtype_of(node.x)
+        return (
+            dtype.kind in "iu"
+            and (node.operator not in ("ReduceProd", "ReduceSumSquare") or dtype.itemsize == 8)
+            and node.y not in known.sizes
+        )
 
 
 class Int64Extreme(BaseWorkaround):

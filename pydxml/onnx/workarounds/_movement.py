@@ -45,15 +45,18 @@ class CroppingPad(BaseWorkaround):
 
     def match(self, node: Node, known: Analysis) -> object:
         pads = known.constant(node.input(1)) if node.input(1) else np.array(node.get("pads"))
-        return node.get("mode", "constant") == "constant" and (pads is None or (pads < 0).any())
+        return pads is None or (pads < 0).any()
 
     def rewrite(self, node: Node, op: Builder) -> Any:
         if not (pads := node.input(1)):
             raise Unavailable
         crops = op("Div", op("Sub", op("Abs", pads), pads), 2)
-        padded, half = op.again(node.x, op("Add", pads, crops)), op("Div", op.size(pads, 0), 2)
+        half, pads = op("Div", op.size(pads, 0), 2), op("Add", pads, crops)
         starts, ends = op.slice(crops, 0, half), op("Neg", op.slice(crops, half, END))
-        return op("Slice", padded, starts, op("Where", op("Equal", ends, 0), END, ends), op.cast(node.input(3), "i8"))
+        part = starts, op("Where", op("Equal", ends, 0), END, ends), op.cast(node.input(3), "i8")
+        if node.get("mode", "constant") == "constant":  # a crop may reach into the other side's padding
+            return op("Slice", op.again(node.x, pads), *part)
+        return op.again(op("Slice", node.x, *part), pads)
 
 
 class StepsWithoutAxes(BaseWorkaround):
@@ -174,7 +177,9 @@ class PlainOptional(BaseWorkaround):
         return node.x and isinstance(node.x.type, ir.TensorType | ir.SequenceType)
 
     def rewrite(self, node: Node, op: Builder) -> Any:
-        return op.constant(np.True_)
+        return op(
+            "Greater", op("Size" if isinstance(node.x.type, ir.TensorType) else "SequenceLength", node.x), np.int64(-1)
+        )
 
 
 class RankLimit(BaseWorkaround):

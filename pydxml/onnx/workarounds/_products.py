@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import string
 from typing import Any
 
 from pydxml.onnx.loading._analysis import Analysis
 from pydxml.onnx.loading._graph import Node, rank_of
-from pydxml.onnx.workarounds._base import BaseWorkaround
+from pydxml.onnx.workarounds._base import BaseWorkaround, is_real
 from pydxml.onnx.workarounds._builder import END, Builder, Unavailable
 from pydxml.onnx.workarounds._functions import SpelledOut
 
@@ -91,21 +92,27 @@ class HighRankProduct(BaseWorkaround):
         return op.reshape(product, sizes, rank - (first == 1))
 
 
-class ScalarEinsum(BaseWorkaround):
-    name = "scalar Einsum"
+class DotProducts(BaseWorkaround):
+    name = "dot products"
     operators = {"Einsum"}
-    problem = "crashes where several operands give a scalar"
-    effect = "each operand gets one more axis, of size 1"
-    case = '(float[4] a, float[4] b) => (y) { y = Einsum<equation = "i,i->">(a, b) }'
+    problem = "crashes where it sums, and keeps no axis that only one of its two operands has"
+    effect = "one operand gets such an axis, of size 1"
+    case = '(float[2,4] a, float[2,4] b) => (y) { y = Einsum<equation = "bi,bi->b">(a, b) }'
+
+    @staticmethod
+    def _terms(node: Node) -> list[str]:
+        """Those of the operands, and then of the result."""
+        terms, arrow, result = node.get("equation").replace(" ", "").partition("->")
+        once = sorted(each for each in terms if each.isalpha() and terms.count(each) == 1)
+        return [*terms.split(","), result if arrow else "..." * ("." in terms) + "".join(once)]
 
     def match(self, node: Node, known: Analysis) -> object:
-        return len(node.inputs) > 1 and not rank_of(node.y)
+        first, *others, result = map(set, self._terms(node))
+        return len(others) == 1 and result <= first & others[0] and result != first | others[0] and is_real(node.x)
 
     def rewrite(self, node: Node, op: Builder) -> Any:
-        terms = node.get("equation").replace(" ", "").partition("->")[0]
-        if rank_of(node.y) is None or "." in terms or "z" in terms:
+        first, second, result = self._terms(node)
+        if not (free := [each for each in string.ascii_letters if each not in first + second]):
             raise Unavailable
-        equation = ",".join(f"z{term}" for term in terms.split(",")) + "->z"
-        return op(
-            "Reshape", op.again(*(op("Unsqueeze", each, axes=[0]) for each in node.inputs), equation=equation), []
-        )
+        y = op.again(op("Unsqueeze", node.x, axes=[0]), equation=f"{free[0]}{first},{second}->{free[0]}{result}")
+        return op("Squeeze", y, axes=[0])

@@ -24,13 +24,24 @@ def _quantized_side(node: Node) -> Any:
 class QuantizedFunction(SpelledOut):
     name = "quantized function"
     operators = {"ms.QLinearAdd", "ms.QLinearSigmoid"}
-    problem = "crashes or is refused without its zero points, or on scalars"
+    problem = "crashes or is refused without its zero points, on scalars, or above rank 4"
     case = "(uint8[4] x) => (y) <float s = {0.05}, uint8 z = {3}> { y = com.microsoft.QLinearSigmoid(x, s, , s, z) }"
     is_the_cpus = True
 
     def match(self, node: Node, known: Analysis) -> object:
         count = 8 if node.operator == "ms.QLinearAdd" else 5
-        return not (all(map(node.input, range(count))) and rank_of(node.y))
+        return not (all(map(node.input, range(count))) and rank_of(node.y) in (1, 2, 3, 4))
+
+
+class QuantizedJoin(SpelledOut):
+    name = "quantized join"
+    operators = {"ms.QLinearConcat"}
+    problem = "takes the wrong scales after an empty part"
+    case = """(int8[0] e, int8[2] x) => (y) <float s = {0.5}, float t = {0.25}, int8 z = {0}> {
+        y = com.microsoft.QLinearConcat<axis = 0>(s, z, e, s, z, x, t, z) }"""
+
+    def match(self, node: Node, known: Analysis) -> object:
+        return any(map(known.may_be_empty, node.inputs))
 
 
 class QuantizedProduct(SpelledOut):
@@ -98,24 +109,44 @@ class ZeroPoint(BaseWorkaround):
         return op.again(node.x, scale, zeros)
 
 
+class DefaultAxis(BaseWorkaround):
+    name = "default axis"
+    operators = {"ms.QuantizeLinear", "ms.DequantizeLinear"}
+    problem = "is refused with several scales unless its axis is stated"
+    effect = "it is stated"
+    case = """(uint8[1,2,1] x) => (y) <float[2] s = {1, 2}, uint8[2] z = {0, 1}> {
+        y = com.microsoft.DequantizeLinear(x, s, z) }"""
+
+    def match(self, node: Node, known: Analysis) -> object:
+        return rank_of(node.input(1)) == 1 and "axis" not in node.attributes
+
+    def rewrite(self, node: Node, op: Builder) -> Any:
+        return op.again(axis=1)
+
+
 class ScalesAlongAnAxis(BaseWorkaround):
     name = "quantization axis"
     operators = {"QuantizeLinear", "DequantizeLinear"}
-    problem = "ignores its axis, and scales along the last one"
+    problem = "ignores its axis and scales along the last one, and is refused above rank 4"
     effect = "it becomes com.microsoft's operator, or is spelled out for 4 bits"
     case = "(int8[2,2] x) => (y) <float[2] s = {1, 10}, int8[2] z = {0, 1}> { y = DequantizeLinear<axis = 0>(x, s, z) }"
     opset = 21
 
     def match(self, node: Node, known: Analysis) -> object:
         is_taken = dtype_of(_quantized_side(node)).name in ("int8", "uint8", "int32", "int4", "uint4")
-        return known.opset >= 21 and is_taken and rank_of(node.input(1)) in (1, None) and not node.get("block_size")
+        return (
+            known.opset >= 21
+            and is_taken
+            and (rank_of(node.input(1)) != 0 or (rank_of(node.x) or 0) > 4)
+            and not node.get("block_size")
+        )
 
     def rewrite(self, node: Node, op: Builder) -> Any:
         x, scale, zero = map(node.input, range(3))
         dtype, axis, rank = dtype_of(_quantized_side(node)), node.get("axis", 1), rank_of(x)
         if dtype.kind in "iu":
             return op(f"ms.{node.operator}", x, scale, zero, axis=axis)
-        if rank is None:
+        if rank is None or rank > 4:
             raise Unavailable
         one, along = np.float32(1), [-1, *[1] * (rank - 1 - axis % rank)]
         scale = op("Reshape", op.cast(scale, "f4"), along)
@@ -179,6 +210,21 @@ class PackedProduct(BaseWorkaround):
             y = op("Add", y, op.cast(op("MatMul", sums, op("Transpose", shifts)), x))
         y = op("Add", y, bias) if bias else y
         return op.reshape(y, op.join(op.slice(op("Shape", x), 0, -1), [columns]), rank)
+
+
+class NoRange(BaseWorkaround):
+    name = "no range"
+    operators = {"DynamicQuantizeLinear"}
+    problem = "gives a scale of 0 for zeros, and none for nothing"
+    effect = "the scale is 1 then"
+    case = "(float[2] x = {0, 0}) => (y, s, z) { y, s, z = DynamicQuantizeLinear(x) }"
+
+    def rewrite(self, node: Node, op: Builder) -> Any:
+        y, scale, zero = op.again()
+        scale = op("Where", op("Equal", scale, 0), 1, scale)
+        if op.known.may_be_empty(node.x):
+            scale, zero = (op.if_at_most(op("Size", node.x), 0, *each) for each in ((1, scale), (0, zero)))
+        return [y, scale, zero]
 
 
 class DynamicQuantizationRank(BaseWorkaround):

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from pydxml.onnx.loading._analysis import Analysis
-from pydxml.onnx.loading._graph import Node, dtype_of, rank_of, shape_of
-from pydxml.onnx.workarounds._base import BaseWorkaround, is_half
+from pydxml.onnx.loading._graph import Node, count_of, dtype_of, rank_of, shape_of
+from pydxml.onnx.workarounds._base import BaseWorkaround, is_half, is_real
 from pydxml.onnx.workarounds._builder import END, Builder, Unavailable
 
 
@@ -17,13 +17,15 @@ class OldResize(BaseWorkaround):
 
     name = "old resize"
     operators = {"Resize", "Upsample"}
-    problem = "interpolates with half-pixel coordinates before operator set 11"
+    problem = "has the wrong coordinates before operator set 11"
     case = """(float[1,1,1,2] x) => (y) <float[4] s = {1, 1, 1, 2}> {
         a = Affine<alpha = 1.0, beta = 0.0>(x)  y = Upsample<mode = "linear">(a, s) }"""
     opset = 9
 
     def match(self, node: Node, known: Analysis) -> object:
-        return known.opset < 11 and node.get("mode", "nearest") != "nearest"
+        scales = known.constant(node.input(1))
+        may_shrink = node.operator == "Resize" and (scales is None or (scales < 1).any())
+        return known.opset < 11 and (node.get("mode", "nearest") != "nearest" or may_shrink)
 
 
 class ResizeOptions(BaseWorkaround):
@@ -87,12 +89,34 @@ class SmallRegions(BaseWorkaround):
         y = RoiAlign<coordinate_transformation_mode = "output_half_pixel", sampling_ratio = 2>(x, r, i) }"""
 
     def match(self, node: Node, known: Analysis) -> object:
-        return known.opset < 16 or node.get("coordinate_transformation_mode") == "output_half_pixel"
+        return is_real(node.x) and (
+            known.opset < 16 or node.get("coordinate_transformation_mode") == "output_half_pixel"
+        )
 
     def rewrite(self, node: Node, op: Builder) -> Any:
-        starts, ends = op.slice(node.input(1), 0, 2, 1), op.slice(node.input(1), 2, 4, 1)
-        least = op("Add", starts, 1 / node.get("spatial_scale", 1.0))
-        return op.again(node.x, op("Concat", starts, op("Where", op("Less", ends, least), least, ends), axis=1))
+        x, regions = (op.cast(each, "f4") for each in node.inputs[:2])
+        starts, ends, pixel = op.slice(regions, 0, 2, 1), op.slice(regions, 2, 4, 1), 1 / node.get("spatial_scale", 1.0)
+        # A hair less, since a size that rounds to more than a pixel would get a second sample.
+        least = op("Sub", op("Add", starts, pixel), op("Mul", op("Add", op("Abs", starts), 2 * pixel), 2**-21))
+        return op.cast(
+            op.again(x, op("Concat", starts, op("Where", op("Less", ends, least), least, ends), axis=1)), node.y
+        )
+
+
+class ShiftedRegions(BaseWorkaround):
+    name = "shifted regions"
+    operators = {"RoiAlign"}
+    problem = "moves its regions by half a pixel, which ONNX does only from operator set 16"
+    effect = "they are moved the other way first"
+    case = """(float[1,1,4,4] x) => (y) <float[1,4] r = {1, 1, 3, 3}, int64[1] i = {0}> {
+        y = RoiAlign<sampling_ratio = 2>(x, r, i) }"""
+    opset = 13
+
+    def match(self, node: Node, known: Analysis) -> object:
+        return is_real(node.x) and known.opset < 16
+
+    def rewrite(self, node: Node, op: Builder) -> Any:
+        return op.again(node.x, op("Add", node.input(1), 0.5 / node.get("spatial_scale", 1.0)))
 
 
 class SampledType(BaseWorkaround):
@@ -132,47 +156,66 @@ class CubicBorder(BaseWorkaround):
         return op.again(node.x, op("Where", op("Greater", op("Abs", points), 1), edges, points))
 
 
-class RealInverse(BaseWorkaround):
-    name = "real inverse"
+class TransformOptions(BaseWorkaround):
+    name = "transform options"
     operators = {"DFT"}
-    problem = "is refused for the inverse of real values"
-    effect = "they become complex"
-    case = "(float[1,3,1] x) => (y) { y = DFT<inverse = 1>(x) }"
+    problem = "is wrong where dft_length cuts its input, and is refused without an axis from operator set 20"
+    case = "(float[1,12,1] x) => (y) <int64 n = {9}> { y = DFT(x, n) }"
 
     def match(self, node: Node, known: Analysis) -> object:
-        return node.get("inverse") and (shape_of(node.x) or [None])[-1] != 2
+        return node.input(1) or (known.opset >= 20 and not node.input(2))
+
+
+class OneSample(BaseWorkaround):
+    name = "one sample"
+    operators = {"DFT"}
+    problem = "is wrong on a signal of one value"
+    effect = "that value is put there"
+    case = "(float[1,1,3,2] x) => (y) { y = DFT(x) }"
+
+    @staticmethod
+    def _axis(node: Node, known: Analysis) -> Any:
+        return known.constant(node.input(2)) if node.input(2) else node.get("axis", 1)
+
+    def match(self, node: Node, known: Analysis) -> object:
+        axis, shape = self._axis(node, known), shape_of(node.x)
+        return axis is None or shape is None or shape[int(axis)] == 1 or not isinstance(shape[int(axis)], int)
 
     def rewrite(self, node: Node, op: Builder) -> Any:
-        return op.again(
-            op.slice(
-                op("Concat", node.x, op("Expand", np.zeros((), dtype_of(node.x)), op("Shape", node.x)), axis=-1),
-                0,
-                2,
-                -1,
-            )
-        )
+        if (axis := self._axis(node, op.known)) is None:
+            raise Unavailable
+        first = op.slice(_as_complex(op, node.x), 0, 1, int(axis))
+        return op.if_at_most(op.size(node.x, int(axis)), 1, op.slice(first, 0, 2, -1), op.again())
+
+
+def _as_complex(op: Builder, x: Any) -> Any:
+    """The last axis starts with the real and the imaginary part."""
+    return op("Concat", x, op("Expand", np.zeros((), dtype_of(x)), op("Shape", x)), axis=-1)
 
 
 class ComplexSignal(BaseWorkaround):
     name = "complex signal"
     operators = {"STFT"}
-    problem = "is refused on complex values"
+    problem = "is refused on complex values, and on the CPU is wrong with a window"
+    effect = "the real and the imaginary parts are transformed apart"
     case = "(float[1,5,2] x, float[4] w) => (y) <int64 s = {1}> { y = STFT<onesided = 0>(x, s, w) }"
+    is_the_cpus = True
 
     def match(self, node: Node, known: Analysis) -> object:
         return not node.get("onesided", 1) and rank_of(node.x) != 2 and (shape_of(node.x) or [None])[-1] != 1
 
+    def rewrite(self, node: Node, op: Builder) -> Any:
+        both = _as_complex(op, node.x)
+        real, imaginary = (op.again(op.slice(both, at, at + 1, -1)) for at in range(2))
+        return op("Add", real, op("Mul", op("Gather", imaginary, [1, 0], axis=-1), np.array([-1, 1], dtype_of(node.x))))
 
-class NoWindow(BaseWorkaround):
-    name = "no window"
+
+class ShortFrames(BaseWorkaround):
+    name = "short frames"
     operators = {"STFT"}
-    problem = "is wrong without a window"
-    effect = "it is given one of ones"
+    problem = "is wrong, or crashes, on frames of one or two values"
     case = "(float[1,7,1] x) => (y) <int64 s = {1}, int64 n = {2}> { y = STFT(x, s, , n) }"
 
     def match(self, node: Node, known: Analysis) -> object:
-        return not node.input(2)
-
-    def rewrite(self, node: Node, op: Builder) -> Any:
-        length = op("Reshape", op.cast(node.input(3), "i8"), [1])
-        return op.again(*node.inputs[:2], op("Expand", np.ones((), dtype_of(node.x)), length))
+        length = count_of(node.input(2)) or known.constant(node.input(3))
+        return length is None or length < 3

@@ -97,7 +97,9 @@ class AutomaticPadding(BaseWorkaround):
         y = ConvTranspose<auto_pad = "SAME_UPPER", strides = [2,2]>(x, w) }"""
 
     def match(self, node: Node, known: Analysis) -> object:
-        return _is_same(node) or (node.get("output_shape") and any(node.get("output_padding", ())))
+        return _is_same(node) or (
+            node.get("output_shape") and (any(node.get("output_padding", ())) or node.get("auto_pad") == "VALID")
+        )
 
     def rewrite(self, node: Node, op: Builder) -> Any:
         window, sizes = window_of(node), (shape_of(node.x) or ())[2:]

@@ -200,7 +200,7 @@ def fused_product(g):
         batch = g.shape(1, 2)
         shapes = [[*batch, 2, 3], [*batch, 3, 4]]
     for letter, shape in zip("AB", shapes, strict=True):
-        if len(shape) > 1 and g.chance(0.4):
+        if min(map(len, shapes)) > 1 and g.chance(0.4):  # beside a vector the CPU provider ignores it
             named[f"trans{letter}"], shape[-2:] = 1, shape[:-3:-1]
         if len(shapes[0]) == len(shapes[1]) > 2 and g.chance(0.4):
             named[f"transBatch{letter}"], shape[:] = 1, [shape[-2], *shape[:-2], shape[-1]]

@@ -17,7 +17,7 @@ import pydxml as dx
 from tests.onnx.sweep.cases import Case
 
 PATIENCE = 300  # seconds for one case
-RIGHT, WRONG, REFUSED, CRASHED = "right", "wrong", "refused", "crashed"
+RIGHT, REPAIRED, WRONG, REFUSED, CRASHED = "right", "right after a repair", "wrong", "refused", "crashed"
 _EXIT_RAISED = 70
 
 
@@ -25,26 +25,26 @@ def outcome_of(case, device, **options):
     """The verdict, whether the CPU had real work, and what to say. Every fourth case is also run on tensors."""
     try:
         with (
-            warnings.catch_warnings(action="error", category=dx.KnownFaultWarning),
+            warnings.catch_warnings(action="ignore", category=dx.KnownFaultWarning),
             dx.Session(case.model, device, cpu_fallback="allow", log_level="fatal", **options) as session,
         ):
             on_the_cpu = not all(node.shape_arithmetic for node in session.cpu_nodes)
             feeds = {name: each.astype("i1" if each.dtype.name == "int4" else "u1") if each.dtype.kind == "V" else each
                      for name, each in case.feeds.items()}  # fmt: skip
-            objection = case.objection([*session.run(feeds).values()])
+            objection = case.objection(outputs := [*session.run(feeds).values()])
             if not objection and case.seed % 4 == 0:
                 types = {info.name: info.dtype for info in session.inputs}
                 tensors = {name: device.tensor(each, types[name]) for name, each in feeds.items()}
                 results = session.run(tensors).values()
                 objection = case.objection([each if isinstance(each, list) else np.asarray(each) for each in results])
                 objection = objection and f"with tensors, {objection}"
-            said = objection or " ".join(sorted({each.fault for each in session.workarounds}))
-    except dx.KnownFaultWarning as warning:  # it was repaired, but the table is to know it
-        return REFUSED, False, str(warning)
+            said = objection or "; ".join(f"{each.fault}: {each.cure}" for each in session.workarounds)
+            if not objection and case.cpu is not None and case.difference(outputs, case.cpu):
+                said += "; only onnx.reference agrees"
     except dx.Error as error:
         is_fatal = isinstance(error, dx.DeviceRemovedError) or isinstance(error.__cause__, OSError)
         return CRASHED if is_fatal else REFUSED, False, " ".join(str(error).split())
-    return WRONG if objection else RIGHT, on_the_cpu, said
+    return WRONG if objection else REPAIRED if "refusal" in said or "difference" in said else RIGHT, on_the_cpu, said
 
 
 def serve(options):

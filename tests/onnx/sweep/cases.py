@@ -22,8 +22,8 @@ RECIPES = {
 }
 # ONNX's operators that have no kernel, and reach DirectML as their function bodies; each with its operator set.
 FUNCTIONS = {
-    **{"AffineGrid": 20, "CenterCropPad": 18, "Gelu": 20, "GroupNormalization": 21, "HardSwish": 14, "Mish": 18},
-    **{"RMSNormalization": 23, "RotaryEmbedding": 23},
+    "AffineGrid": 20, "CenterCropPad": 18, "Gelu": 20, "GroupNormalization": 21, "HardSwish": 14, "Mish": 18,
+    "RMSNormalization": 23, "RotaryEmbedding": 23,
 }
 # The provider lists these in ONNX's domain, which has no schema for them.
 UNREACHABLE = {"GroupNorm"}
@@ -63,12 +63,19 @@ class Case:
                 programs.follow(g, first)
                 outputs = [*g.unread(), first] if g.chance(0.2) else None
             elif g.chance(0.08) and name not in programs.RECIPES:
+                self._finish(None)
+                if self.cpu is None or (self.reference and self.difference(self.cpu, self.reference)):
+                    return  # the CPU provider may be wrong, and onnx.reference could not tell within a Loop
                 choice([programs.in_a_branch, programs.in_a_branch, programs.in_a_loop, programs.in_a_function])(g)
+        self._finish(outputs)
+
+    def _finish(self, outputs):
+        g = self.draw
         self.proto = g.model(outputs)
         self.model = self.proto.SerializeToString()
         for cached in "cpu", "reference":
             vars(self).pop(cached, None)
-        is_directmls = g.is_registered() and len(g.nodes) == 1 and not self.proto.graph.node[0].op_type == "Loop"
+        is_directmls = g.is_registered() and len(g.nodes) == 1
         if self.cpu is None and not (self._lacks_a_kernel and is_directmls and self.reference is not None):
             raise Invalid("no judge runs it")
 

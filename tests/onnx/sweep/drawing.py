@@ -163,7 +163,9 @@ class Draw:
         if not isinstance(array, np.ndarray | np.generic):
             array, constant = np.array(array, "i8"), 0.65  # such as axes and sizes
         name = self.name()
-        (self.weights if self.feeds and self.chance(constant) else self.feeds)[name] = np.asarray(array)
+        (self.weights if (self.feeds or self.chance(0.1)) and self.chance(constant) else self.feeds)[name] = np.asarray(
+            array
+        )
         return name
 
     def constant(self, value, dtype=None):

@@ -8,6 +8,7 @@ from tests.onnx.models import model, on_the_cpu
 from tests.onnx.sweep.drawing import Invalid, recipes
 
 RECIPES, recipe = recipes()
+erf = np.vectorize(math.erf, "d")
 
 
 def window(g, axes, dilated=True):
@@ -249,6 +250,8 @@ def batch_normalization(g):
 @recipe("InstanceNormalization")
 def instance_normalization(g):
     shape = [2**20 + 1, 2, 8] if g.mood == "large" else g.shape(3)
+    if 0 in shape[2:]:
+        raise Invalid("the CPU provider crashes")
     g.node(spread(g, shape), g.values(shape[1:2]), g.values(shape[1:2]), epsilon=_epsilon(g))
 
 
@@ -326,10 +329,8 @@ def diffusion_bias(g):
     x, bias, skip = g.values(shape), g.values(shape[-1:]), g.values(shape) if g.operator == "BiasAdd" else None
 
     def expected():
-        from scipy.special import ndtr
-
         left, right = np.split(y := x.astype("f8") + bias, 2, -1)
-        return [(left * right * ndtr(right) if skip is None else y + skip).astype(x.dtype)]
+        return [(left * right * (1 + erf(right / 2**0.5)) / 2 if skip is None else y + skip).astype(x.dtype)]
 
     g.expected = expected
     g.node(x, bias, skip)
@@ -373,12 +374,16 @@ def recurrent(g):
     def small(*shape):
         return g.values(shape, None, -0.7, 0.7)
 
-    state = (batch, ways, hidden) if layout else (ways, batch, hidden)
+    state = ways, batch, hidden
     kinds = g.choice([["Sigmoid", "Tanh"], ["Relu", "Softsign", "Tanh", "Softplus"], ["HardSigmoid", "ScaledTanh"]])
     activations = g.maybe([g.choice(kinds) for _ in range(functions * ways)], 0.4)
     factors = [0.5] * len(activations) if activations and "HardSigmoid" in kinds else None
+    if layout:  # only onnx.reference has it, and that ignores the rest
+        weights = small(1, gates * hidden, width), small(1, gates * hidden, hidden), small(1, 2 * gates * hidden)
+        g.node(small(batch, steps, width), *weights, hidden_size=hidden, layout=1, outputs=2)
+        return
     g.node(
-        small(batch, steps, width) if layout else small(steps, batch, width),
+        small(steps, batch, width),
         small(ways, gates * hidden, width),
         small(ways, gates * hidden, hidden),
         B=g.maybe(small(ways, 2 * gates * hidden)),
@@ -386,9 +391,9 @@ def recurrent(g):
         initial_h=g.maybe(small(*state)),
         initial_c=g.maybe(small(*state)),
         P=g.maybe(small(ways, 3 * hidden), 0.3),
-        **{"hidden_size": hidden, "direction": direction, "layout": layout, "activations": activations},
-        **{"activation_alpha": factors, "activation_beta": factors, "clip": g.maybe(0.5, 0.2)},
-        **{"linear_before_reset": g.flag(), "input_forget": g.maybe(1, 0.15)},
+        hidden_size=hidden, direction=direction, activations=activations,
+        activation_alpha=factors, activation_beta=factors, clip=g.maybe(0.5, 0.2),
+        linear_before_reset=g.flag(), input_forget=g.maybe(1, 0.15),
         outputs=g.integer(1, 3),
     )
     if len(g.nodes[-1].output) > 1 and g.chance(0.3):

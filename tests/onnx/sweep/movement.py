@@ -246,7 +246,7 @@ def triangle(g):
 @recipe("ReverseSequence")
 def reverse(g):
     shape, time = g.shape(2, 5), g.integer(0, 1)
-    lengths = g.values([shape[1 - time]], "i8", 0, shape[time])
+    lengths = g.values([shape[1 - time]], "i8", min(shape[time], 1), shape[time])  # for 0 the CPU writes nothing
     g.node(data(g, shape), lengths, time_axis=time, batch_axis=1 - time)
 
 

@@ -1,0 +1,72 @@
+"""The sweep: it reaches all that the provider registers, it can fail, and sessions pass it."""
+
+import os
+from collections import defaultdict
+
+import pytest
+
+from tests.onnx.sweep import campaign
+from tests.onnx.sweep.cases import FUSED, NAMES, RECIPES, UNREACHABLE, Case
+from tests.onnx.sweep.kernels import kernels, schema_of
+
+pytestmark = pytest.mark.usefixtures("provider")
+OPERATORS = [*dict.fromkeys(NAMES)]
+# What a recipe never draws, and why.
+LEFT_OUT = {
+    "only training uses it, and its result is random": {"Dropout training_mode", "Dropout seed"},
+    "the CPU provider lacks it, and so does onnx.reference": {
+        *("ms.Attention do_rotary", "ms.Attention rotary_embedding_dim", "ms.QAttention do_rotary"),
+        *("ms.Attention past_present_share_buffer", "ms.QAttention past_present_share_buffer"),
+        *("ms.Attention past_sequence_length", "ms.MultiHeadAttention past_sequence_length"),
+        *("ms.MultiHeadAttention cache_indirection", "ms.RotaryEmbedding is_packed_batching"),
+    },
+}
+
+
+def check(requests, workers=1):
+    results = campaign.run(requests, workers)
+    print(campaign.summary(results))
+    assert campaign.failures(results) == []
+    assert sum(each["verdict"] == campaign.RIGHT for each in results) > 0.99 * len(requests)
+
+
+def test_every_kernel_has_a_recipe():
+    assert {name.removeprefix(FUSED) for name in kernels()} - RECIPES.keys() == UNREACHABLE
+
+
+@pytest.mark.long
+def test_every_attribute_and_input_is_drawn():
+    drawn, stated = defaultdict(set), defaultdict(set)
+    for name in (each for each in kernels() if each in RECIPES and not each.startswith("Memcpy")):
+        for g in (Case(seed, name, "plain").draw for seed in range(150)):
+            schema = schema_of(g.kernel.domain, g.operator, g.opset)
+            stated[name] |= {*schema.attributes, *(each.name for each in schema.inputs)}
+            for node in (each for each in g.nodes if each.op_type == g.operator):
+                drawn[name] |= {each.name for each in node.attribute}
+                drawn[name] |= {formal.name for formal, given in zip(schema.inputs, node.input, strict=False) if given}
+    missing = {f"{name} {each}" for name in stated for each in stated[name] - drawn[name]}
+    assert missing == set().union(*LEFT_OUT.values())
+
+
+def test_it_finds_faults_where_there_are_no_workarounds():
+    requests = [(seed, name, "plain") for name in ("ms.FastGelu", "Trilu") for seed in range(8)]
+    verdicts = {each["verdict"] for each in campaign.run(requests, workarounds=False)}
+    assert verdicts == {campaign.RIGHT, campaign.WRONG, campaign.REFUSED}
+
+
+def test_three_models_of_each_operator():
+    check([(seed,) for seed in range(3 * len(NAMES))])
+
+
+def test_a_few_past_one_dispatch():
+    check([(0, name, "large") for name in ("NonZero", "Neg")])
+
+
+@pytest.mark.long
+def test_fifty_thousand():
+    check([(seed,) for seed in range(50_000)], os.cpu_count())
+
+
+@pytest.mark.long
+def test_each_operator_past_one_dispatch():
+    check([(0, name, "large") for name in OPERATORS], min(os.cpu_count(), 4))

@@ -5,6 +5,7 @@ The modules that need the onnx package are imported on first use. A model that h
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
@@ -44,6 +45,7 @@ if TYPE_CHECKING:
 # A model is too large for the CPU with more bytes of weights than this, or if a run there takes more seconds.
 CPU_BYTES, CPU_SECONDS = 512 << 20, 5.0
 _RELOADS = 64
+_HELD_SECONDS = 2.0
 
 
 class Model:
@@ -115,7 +117,7 @@ class Model:
             judged.append(trial is not None)
         self._cache.keep_passed(checker.passed)
         if repairs != self.instance.plan.repairs:
-            self._reload(self._plan(repairs))
+            self._repair(self._plan(repairs))
         return judged[-1] or has_others or not any(judged)
 
     def _checked(self, *, remembered: bool) -> None:
@@ -142,7 +144,7 @@ class Model:
                 unseen = [name for name, each in request.feeds.items() if is_held and isinstance(each, Tensor)]
                 feeds = livelier(self.instance.feedable, request.feeds, unseen=unseen) if unseen else request.feeds
                 more = checker.for_a_refusal(error, on_the_host(feeds), plan.repairs)
-            self._reload(replace(self._plan([*plan.repairs, *more]), is_checked=plan.is_checked))
+            self._repair(replace(self._plan([*plan.repairs, *more]), is_checked=plan.is_checked))
         except ArgumentError as changed:
             error.add_note(f"It was not looked into, since {changed}")
             raise error from None
@@ -219,6 +221,18 @@ class Model:
             # ONNX Runtime does not check every node's attributes and inputs before it makes a kernel.
             raise ArgumentError(f"{self._source.name} has a node that is not valid: {error!r}") from error
 
+    def _repair(self, plan: Plan) -> None:
+        """Loading waits for the device, and behind `device.wait` this very thread may be the one to end that."""
+        end = time.monotonic() + _HELD_SECONDS
+        while stream_of(self._device).held:
+            if time.monotonic() > end:
+                found = "; ".join(folded(each.report for each in plan.repairs))
+                raise UnsupportedError(
+                    f"{found}. That repair cannot be loaded while the device waits for a fence: signal it and run again"
+                )
+            time.sleep(0.01)
+        self._reload(plan)
+
     def _reload(self, plan: Plan) -> None:
         old, self.instance = self.instance, self._load(plan)
         old.close()
@@ -262,7 +276,8 @@ class Model:
         device = self._device
         if use and not (self._options.force_float16 or stream_of(device).settings.force_float16 or device.float16):
             raise UnsupportedError(
-                f"the model has FP16 ({use}), which is refused: {device.float16.reason}. force_float16=True overrides this"
+                f"the model has FP16 ({use}), which is refused: {device.float16.reason}. "
+                "force_float16=True overrides this"
             )
 
     def _speak_of(self, instance: Instance) -> None:

@@ -82,13 +82,12 @@ def session(device: Device, dtype: str) -> None:
     """The network as an ONNX model, given an array and then a tensor."""
     call = network(Draw(0, dtype))
     call.convert(dtype)
-    with Session(_model(*call.args), device, cpu_fallback="error", log_level="fatal") as loaded:
+    with Session(_model(*call.args), device, cpu_fallback="error", log_level="fatal", self_check=False) as loaded:
         for x in (call.args[0], on(device, call)[0][0]):
             call.check(loaded.run({"x": x}, as_tensors=True)["y"])
 
 
 def _model(x: Array, filter: Array, matrix: Array) -> bytes:
-    """The numbers are those of the fields in onnx.proto."""
     import onnx  # slow to import, and only this check needs it
 
     element, shape = {"float32": "float", "float16": "float16"}[x.dtype.name], ", ".join(map(str, x.shape))
@@ -98,4 +97,4 @@ def _model(x: Array, filter: Array, matrix: Array) -> bytes:
             sums = Conv<pads = [1, 1, 1, 1]>(x, filter)  features = Relu(sums)  row = Flatten(features)
             scores = MatMul(row, matrix)  odds = Exp(scores)  total = ReduceSum(odds)  y = Div(odds, total) }}""")
     model.graph.initializer.extend(map(onnx.numpy_helper.from_array, (filter, matrix), ("filter", "matrix")))
-    return model.SerializeToString()
+    return bytes(model.SerializeToString())

@@ -1,4 +1,4 @@
-"""More cases of the known faults, beyond each workaround's own: plain onnxruntime still has it, and Session gives the right values."""
+"""More cases of the known faults: plain onnxruntime still has each, and a session gives the right values."""
 
 import contextlib
 import subprocess
@@ -57,7 +57,7 @@ def test_a_missing_zero_point_would_remove_the_device():
         each = case("", body, {"x": np.float32([1, 2]), "s": np.float32(0.5)}, t=np.float32(2))
         print(dx.Session(each.model).run(each.feeds)["y"])
         with pytest.raises(dx.DeviceRemovedError):
-            dx.Session(each.model, workarounds=False).run(each.feeds)
+            dx.Session(each.model, workarounds=False, self_check=False).run(each.feeds)
     """
     assert run_script(script) == "[4. 8.]"
 
@@ -222,7 +222,7 @@ def test_an_old_operator_set_is_no_obstacle(device):
 
 @pytest.mark.parametrize("name", ["Mod f4", "regions"])
 def test_a_node_that_needs_the_cpu_is_refused_where_that_is_forbidden(device, name):
-    with pytest.raises(dx.UnsupportedError, match="leaves these nodes of the model to the CPU.*so it runs on the CPU"):
+    with pytest.raises(dx.UnsupportedError, match=r"leaves these nodes of the model to the CPU.*so it runs on the CPU"):
         dx.Session(CASES[name].model, device, cpu_fallback="error")
 
 

@@ -112,14 +112,25 @@ def test_a_run_with_wrong_inputs_does_not_use_the_check_up(device):
         assert_right(session.run(each.feeds).values(), each.expected())
 
 
-def test_it_does_not_wait_for_a_held_queue(device):
-    tensors = {name: device.tensor(each) for name, each in VECTOR.feeds.items()}
-    each = case("", "y = com.microsoft.FastGelu(a)", {"a": VECTOR.feeds["a"]})
-    with dx.Session(each.model, device, **ONLY_THE_CHECK) as session:
-        with held(device, seconds=60) as is_held, pytest.warns(dx.KnownFaultWarning):
-            results = session.run({"a": tensors["a"]})
+def test_it_does_not_wait_for_a_held_queue(device, checked):
+    x = device.tensor(FEEDS["x"])
+    with dx.Session(AFFINE, device) as session:
+        with held(device, seconds=60) as is_held:
+            results = session.run({"x": x})
             assert is_held()
-        assert_right(results.values(), each.expected())
+        assert_right(results.values(), on_the_cpu(AFFINE, FEEDS))
+    assert "Mul" in checked
+
+
+def test_a_repair_behind_a_held_queue_raises_and_the_next_run_makes_it(device):
+    tensors = {name: device.tensor(each) for name, each in VECTOR.feeds.items()}
+    with dx.Session(VECTOR.model, device, **ONLY_THE_CHECK) as session:
+        with held(device, seconds=60) as is_held:
+            with pytest.raises(dx.UnsupportedError, match=r"MatMul.*signal it and run again"):
+                session.run(tensors)
+            assert is_held()
+        with pytest.warns(dx.KnownFaultWarning):
+            assert_right(session.run(tensors).values(), VECTOR.expected())
 
 
 @pytest.mark.parametrize("limit", [("CPU_BYTES", -1), ("CPU_SECONDS", 0)], ids=["weights", "time"])
@@ -133,7 +144,8 @@ def test_a_model_too_large_for_the_cpu_has_its_kinds_checked_on_seeded_values(de
 
 
 def test_a_node_in_a_branch_that_is_not_taken_is_checked(device):
-    branches = "then_branch = t () => (r) { r = MatMul(a, b) }, else_branch = e () => (s) { s = ReduceMax<axes=[1], keepdims=0>(a) }"
+    branches = """then_branch = t () => (r) { r = MatMul(a, b) },
+        else_branch = e () => (s) { s = ReduceMax<axes=[1], keepdims=0>(a) }"""
     each = case("", f"y = If<{branches}>(c)", VECTOR.feeds | {"c": False}, opset=17)
     with dx.Session(each.model, device, **ONLY_THE_CHECK) as session:
         with pytest.warns(dx.KnownFaultWarning):

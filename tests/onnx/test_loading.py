@@ -1,6 +1,7 @@
 """Reading a model: functions, limits, declared shapes, indices, and files that change afterwards."""
 
 import gc
+import itertools
 import warnings
 
 import numpy as np
@@ -58,7 +59,7 @@ def test_a_model_within_the_limits_runs(device):
 
 def test_nodes_may_come_in_any_order(device):
     names = ["x", *map(str, range(8)), "y"]
-    nodes = [helper.make_node("Neg", [a], [b]) for a, b in zip(names, names[1:], strict=False)]
+    nodes = [helper.make_node("Neg", [a], [b]) for a, b in itertools.pairwise(names)]
     assert dx.Session(chain(nodes[::-1]), device).run({"x": [1]})["y"] == -1
 
 
@@ -137,7 +138,8 @@ def test_verify_says_that_the_file_has_changed(device, tmp_path):
         "n = Reshape(i, column)  y = GatherND(table, n)",
         "n = Reshape(i, column)  y = GatherElements(table, n)",
         "t = Add(table, free)  y = Gather(t, i)",
-        "y = If<then_branch = a () => (t) { t = Gather(table, i) }, else_branch = b () => (e) { e = Gather(table, i) }>(c)",
+        """y = If<then_branch = a () => (t) { t = Gather(table, i) },
+            else_branch = b () => (e) { e = Gather(table, i) }>(c)""",
     ],
 )
 @pytest.mark.parametrize("as_tensors", [False, True])

@@ -87,7 +87,8 @@ def is_right_without_workarounds(name):
     given = {key: each.copy() for key, each in feeds.items()}
     try:
         with dx.Device() as device, dx.Session(data, device, workarounds=False, cpu_fallback="allow") as session:
-            assert_right(session.run(given).values(), expected)
+            for _ in range(2):
+                assert_right(session.run(given).values(), expected)
         assert_right(given.values(), feeds.values())
     except (dx.Error, AssertionError):
         return False

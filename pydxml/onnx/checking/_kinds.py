@@ -78,7 +78,7 @@ class Kinds:
     def _real(
         self, known: Analysis, nodes: Sequence[Node], feeds: Mapping[str, Any]
     ) -> tuple[dict[str, list[Node]], dict[str, Any]]:
-        """The kinds, and the values of the smallest node of each. A first run tells shapes, so a second keeps little."""
+        """The kinds, and the values of the smallest node of each. One run tells shapes, so the next keeps little."""
         everything = [*map(Node, known.model.graph)]
         computed = [*dict.fromkeys(each for node in nodes for each in node.inputs if each and each.producer())]
         as_attributes = (each for node in nodes for each in _as_attributes(node) if each.producer())
@@ -166,9 +166,13 @@ class Kinds:
             trial = Trial(self._bench, part_of(known.model, [node], outputs, fed), fed, tolerance)
             trial.expected = {each.name: values[each.name] for each in outputs}
             yield trial
-        for most in _SMALL_SIZE, _SEEDED_ELEMENTS:  # its attributes may need its sizes as they are
-            shaped = fed if is_at_hand else _stand_ins(node, known, most)
-            if shaped is not None and sum(map(np.size, shaped.values())) <= _SEEDED_ELEMENTS:
+        # A free size may have to equal a fixed one, and its attributes may need its sizes as they are.
+        for most, free in (_SMALL_SIZE, 3), (3, 3), (_SEEDED_ELEMENTS, 3):
+            shaped = fed if is_at_hand else _stand_ins(node, known, most, free)
+            if (
+                shaped is not None
+                and sum(np.size(each) for each in shaped.values() if each is not None) <= _SEEDED_ELEMENTS
+            ):
                 seeded = _seeded(node, shaped, are_real=is_at_hand)
                 trial = Trial(self._bench, part_of(known.model, [node], outputs, seeded), seeded, tolerance)
                 trial.finite_only = True  # they may lie outside the operator's domain
@@ -194,7 +198,7 @@ def _tolerance(node: Node) -> Tolerance:
     operators = {node.operator, node.get("fused_activation")}
     is_quantized = "Quantize" in node.operator or "QLinear" in node.operator or node.operator == "Resize"
     error = 1e-3 if operators & {*_ROUGH, "DFT", "GRU", "LSTM", "RNN", "STFT"} else _ERROR
-    is_narrow = np.float16 in map(dtype_of, node.inputs) or node.operator == "ms.DynamicQuantizeMatMul"
+    is_narrow = np.dtype("f2") in map(dtype_of, node.inputs) or node.operator == "ms.DynamicQuantizeMatMul"
     return Tolerance(FLOAT16_ERROR if is_narrow else error, float(bool(operators & (_ROUGH | _ABSOLUTE))), is_quantized)
 
 
@@ -202,14 +206,14 @@ def _is_extreme(array: Any) -> bool:
     return bool(array.dtype.kind == "f" and not (abs(array) <= _ORDINARY).all())
 
 
-def _stand_ins(node: Node, known: Analysis, most: int) -> dict[str, Any] | None:
+def _stand_ins(node: Node, known: Analysis, most: int, free: int = 3) -> dict[str, Any] | None:
     """For each input an array of its shape, with no size above `most`. None if too little is known."""
     arrays = {}
     for value in filter(None, node.inputs):
         constant, shape = known.constant(value), shape_of(value)
         if shape is None or (value in _as_attributes(node) and constant is None):
             return None
-        sizes = tuple(min(size, most) if isinstance(size, int) else 3 for size in shape)
+        sizes = tuple(min(size, most) if isinstance(size, int) else free for size in shape)
         if constant is None or constant.shape != sizes:
             arrays[value.name] = np.broadcast_to(np.zeros((), dtype_of(value)), sizes)
         elif not value.is_initializer():

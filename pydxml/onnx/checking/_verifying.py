@@ -27,7 +27,7 @@ def verify(checker: Checker, trial: Trial, plan: Plan, notes: Sequence[str]) -> 
     outcome = trial.outcome(options, repairs)
     notes = [*notes, *["random nodes have the same seeds on both sides"] * checker.has_random_nodes]
     found = Verification(
-        outcome.outputs, tuple(notes), tuple(plan.workarounds), outcome.failure and str(outcome.failure)
+        outcome.outputs, tuple(notes), tuple(plan.workarounds), str(outcome.failure) if outcome.failure else None
     )
     if outcome.agrees:
         if not (kind := _first_kind(checker, options, repairs, trial)):

@@ -112,9 +112,7 @@ class Analysis:
             return value.const_value.numpy()
         if _CONSTANT not in value.meta:
             value.meta[_CONSTANT] = None
-            with suppress(
-                Exception
-            ):  # the evaluator raises all kinds for what it lacks, and ONNX Runtime may know better
+            with suppress(Exception):  # the evaluator raises all kinds for what it lacks
                 value.meta[_CONSTANT] = self._folded(value)
         return value.meta[_CONSTANT]
 
@@ -135,8 +133,8 @@ class Analysis:
     @cached_property
     def _names(self) -> set[str | None]:
         weights = (name for graph in graphs_of(self.model) for name in graph.initializers)
-        made = (each for node in self.nodes for each in (node.ir, *node.ir.outputs))
-        return {*weights, *(each.name for each in (*self._inputs, *made))}
+        made = (each for node in self.nodes for each in node.ir.outputs)
+        return {*weights, *(node.name for node in self.nodes), *(each.name for each in (*self._inputs, *made))}
 
     def new_name(self, origin: str) -> str:
         """For a node or a value that is made from the node of that name."""

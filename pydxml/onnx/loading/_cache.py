@@ -79,7 +79,7 @@ class ModelCache:
 
     def keep_plan(self, source: Source, plan: Plan, spans: Sequence[Span]) -> None:
         entry = vars(plan) | {"spans": spans, "digest": source.digest(spans)}
-        model = entry.pop("model")
+        model: Any = entry.pop("model")
         self._write(self._name(source), json.dumps(entry).encode() + b"\n" + model)
 
     def passed(self) -> set[str]:

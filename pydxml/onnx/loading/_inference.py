@@ -39,7 +39,7 @@ def _is_custom(node: ir.Node | None) -> bool:
 
 def input_shapes(model: ir.Model, options: Options) -> dict[str, Sizes]:
     """Each free dimension gets a name of its own, since ONNX Runtime lets two of one name differ in a run."""
-    shapes = {}
+    shapes: dict[str, Sizes] = {}
     for value in model.graph.inputs:
         if value.name and value.shape is not None:
             sizes: list[int | str] = []
@@ -54,7 +54,7 @@ def input_shapes(model: ir.Model, options: Options) -> dict[str, Sizes]:
 def infer(model: ir.Model, shapes: Mapping[str, Sizes], options: Options) -> None:
     """Raises ONNX Runtime's own error for a model that is not valid."""
     for value in model.graph.inputs:
-        if value.name in shapes:
+        if value.name and value.name in shapes:
             value.shape = ir.Shape(shapes[value.name])
     _infer(model, model.graph, options)
 

@@ -54,7 +54,8 @@ def dtype_of(element: int) -> DType | None:
         return DTYPES.get(element)
     import ml_dtypes  # few models need it
 
-    return np.dtype(getattr(ml_dtypes, _EXTRA_FLOATS[TYPE_NAMES[element]]))
+    kind: type[np.generic] = getattr(ml_dtypes, _EXTRA_FLOATS[TYPE_NAMES[element]])
+    return np.dtype(kind)
 
 
 @dataclass(frozen=True)

@@ -82,8 +82,13 @@ class NativeSession:
         shared, api, names = self.runtime, self.runtime.api, [info.name for info in self.outputs]
         with ExitStack() as stack:
             options, is_late = held(stack, api.CreateRunOptions(), api.ReleaseRunOptions), threading.Event()
+
+            def stop() -> None:
+                is_late.set()
+                api.RunOptionsSetTerminate(options)
+
             if seconds is not None:
-                timer = threading.Timer(seconds, lambda: (is_late.set(), api.RunOptionsSetTerminate(options)))
+                timer = threading.Timer(seconds, stop)
                 timer.start()
                 stack.callback(timer.join)
                 stack.callback(timer.cancel)

@@ -13,14 +13,14 @@ from pydxml.runtime import Array
 
 
 def check_bound(bound: Bound, values: Mapping[str, Any], *, waits: bool) -> None:
-    """If `values` has all that it needs. Unless it `waits`, a tensor is looked at when the device next is waited for."""
+    """If `values` has all that it needs. Unless it `waits`, a tensor is looked at in the next wait for the device."""
     indices, sizes = values.get(bound.indices), values.get(bound.sizes) if isinstance(bound.sizes, str) else bound.sizes
     if indices is None or sizes is None or not indices.size:
         return
     if not isinstance(indices, Tensor) or waits:
         _check(bound, np.asarray(indices), sizes)
         return
-    copy, dtype = indices.copy(), indices.dtype
+    copy, dtype = indices.copy(), np.dtype(indices.dtype.name)
     stream_of(copy.device).check_later(memory_of(copy), lambda data: _check(bound, data.view(dtype), sizes))
 
 

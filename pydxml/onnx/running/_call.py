@@ -97,7 +97,7 @@ class Call:
         return tensor, from_tensor(self._runtime, self.stack, tensor, memory_of(tensor))
 
     def _output(self, name: str) -> ort.OrtValue | None:
-        """None for one that the run allocates. ONNX Runtime hands back an input or a weight itself, whatever is bound."""
+        """None for one that the run allocates. ONNX Runtime hands back an input or a weight as it is, even bound."""
         info, target, shape = self._loaded.outputs[name], self.request.out.get(name), self.cache_shapes.get(name)
         if target is not None and shape not in (None, target.shape):
             raise wrong_shape(name, target, shape)

@@ -246,7 +246,7 @@ def _key(arguments: Arguments) -> Hashable:
     inputs, outputs, out, as_tensors = arguments
     if out is not None or type(inputs) is not dict or not (outputs is None or type(outputs) in (str, list, tuple)):
         return None
-    kinds = [
+    kinds: list[Any] = [
         type(each) in (np.ndarray, Tensor) and (name, type(each), each.dtype, each.shape)
         for name, each in inputs.items()
     ]

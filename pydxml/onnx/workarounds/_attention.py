@@ -17,7 +17,8 @@ from pydxml.onnx.workarounds._functions import SpelledOut
 
 _PLAIN = {"do_rotary": 0, "local_window_size": -1, "softcap": 0, "smooth_softmax": -1, "qk_output": 0}
 _TOTAL = 6
-_GROUPED = """(float[1,2,16] q, float[1,2,8] k, float[1,2,8] v, float[1,1,5,8] pk, float[1,1,5,8] pv, int32[1] last = {4},
+_GROUPED = """(float[1,2,16] q, float[1,2,8] k, float[1,2,8] v, float[1,1,5,8] pk, float[1,1,5,8] pv,
+    int32[1] last = {4},
     int32 total = {5}) => (y, nk, nv) { y, nk, nv = com.microsoft.GroupQueryAttention<num_heads = 2, kv_num_heads = 1%s>
     (q, k, v, pk, pv, last, total) }"""
 

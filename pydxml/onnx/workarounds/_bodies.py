@@ -52,11 +52,15 @@ def _function_of(node: Node, schema: Any, opset: int) -> onnx.FunctionProto:
     )
     if dependent:
         types = [ir.serde.serialize_value(each).type if each else onnx.TypeProto() for each in node.inputs]
-        call, *stated = (each.SerializeToString() for each in (ir.serde.serialize_node(node.ir), *types))
+        call, stated = (
+            ir.serde.serialize_node(node.ir).SerializeToString(),
+            [each.SerializeToString() for each in types],
+        )
         data = schema.get_context_dependent_function_with_opset_version(dependent, call, stated)
     else:
         data = fixed and schema.get_function_with_opset_version(fixed)
-    if not data or not (function := onnx.FunctionProto.FromString(data)).node:
+    function: onnx.FunctionProto = onnx.FunctionProto.FromString(data or b"")
+    if not function.node:
         raise Unavailable
     return function
 

@@ -44,7 +44,8 @@ class Builder:
         for at, formal in enumerate(schema.inputs if schema else ()):
             if formal.name in named:
                 given[at] = named.pop(formal.name)
-        values = [given.get(at) for at in range(max((at + 1 for at in given if given[at] is not None), default=0))]
+        count = max((at + 1 for at in given if given[at] is not None), default=0)
+        values: list[Any] = [given.get(at) for at in range(count)]
         operands = values[1:] if operator == "Where" else values
         like = next((each.dtype for each in operands if isinstance(each, ir.Value | np.generic | np.ndarray)), None)
         values = [each if each is None or isinstance(each, ir.Value) else self.constant(each, like) for each in values]
@@ -64,7 +65,7 @@ class Builder:
         If it has several outputs this gives a list, with None for those that are left out.
         """
         node = self._node
-        values = [each if each is None or isinstance(each, ir.Value) else self.constant(each) for each in inputs]
+        values: list[Any] = [x if x is None or isinstance(x, ir.Value) else self.constant(x) for x in inputs]
         values += node.inputs[len(values) :]
         while values and values[-1] is None:
             values.pop()
@@ -89,7 +90,7 @@ class Builder:
 
     def cast(self, value: Any, dtype: Any) -> Any:
         """`dtype` may be a value that has it. None stays None."""
-        element = dtype.dtype if isinstance(dtype, ir.Value) else ir.DataType.from_numpy(np.dtype(dtype))
+        element: Any = dtype.dtype if isinstance(dtype, ir.Value) else ir.DataType.from_numpy(np.dtype(dtype))
         return value if value is None or value.dtype == element else self("Cast", value, to=int(element))
 
     def slice(self, value: Any, start: Any, end: Any, axis: int = 0) -> Any:
@@ -128,7 +129,7 @@ class Builder:
 
     def branch(self, condition: Any, then: Callable[[], Any], otherwise: Callable[[], Any]) -> Any:
         """Only the nodes that one of those functions makes will run. Each gives one value."""
-        outer, graphs = self._nodes, {}
+        outer, graphs = self._nodes, dict[str, Any]()
         for name, make in ("then_branch", then), ("else_branch", otherwise):
             self._nodes = []
             result = make()

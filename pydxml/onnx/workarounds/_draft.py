@@ -12,7 +12,7 @@ import onnx_ir as ir
 from pydxml.onnx._options import Options
 from pydxml.onnx._plan import Bound, Cache, Plan, Repair, Workaround, name_in_the_file, origin
 from pydxml.onnx.loading._analysis import Analysis
-from pydxml.onnx.loading._graph import Node, graphs_of, is_external, normalize, rank_of, schema_of, shape_of
+from pydxml.onnx.loading._graph import MICROSOFT, Node, graphs_of, is_external, normalize, rank_of, schema_of, shape_of
 from pydxml.onnx.loading._inference import forget_shapes, infer, input_shapes
 from pydxml.onnx.loading._operators import ELEMENTWISE
 from pydxml.onnx.providers._info import Sizes
@@ -66,7 +66,7 @@ class Draft:
         self.stranded: Workaround | None = None  # of a node that needs the CPU and cannot be an island
         values = (*graph.inputs, *(each for node in self.known.nodes for each in (*node.inputs, *node.outputs)))
         self.float16_use = next(
-            (f"the tensor {name_in_the_file(each.name)!r}" for each in values if _has_halves(each)), None
+            (f"the tensor {name_in_the_file(str(each.name))!r}" for each in values if _has_halves(each)), None
         )
 
     @property
@@ -131,9 +131,8 @@ class Draft:
 
     def _is_for_directml(self, node: Node) -> bool:
         schema = None if node.ir.domain else schema_of(node.operator, self.known.opset)
-        has_no_kernel = (
-            schema and schema.since_version > _NEWEST_KERNELS and node.operator not in WORKAROUNDS[0].operators
-        )  # type: ignore[operator]
+        is_too_new = schema and schema.since_version > _NEWEST_KERNELS
+        has_no_kernel = is_too_new and node.operator not in (WORKAROUNDS[0].operators or ())
         return not (node.on_cpu or has_no_kernel)
 
     def rewrite(self, nodes: Sequence[Node], rewrite: Callable[[Node, Builder], Any]) -> list[bool]:
@@ -161,6 +160,7 @@ class Draft:
 
     def plan(self, repairs: Sequence[Repair] = ()) -> Plan:
         """This uses the draft up."""
+        self._drop_unread_nodes()
         known, graph = self.known, self.model.graph
         found: dict[str, Any] = {
             "work": {
@@ -173,9 +173,7 @@ class Draft:
             "uncomputed": [each.name for each in graph.outputs if not each.producer()],
             "in_place": {present: [cache.past] for present, cache in self._caches.items()} | self._in_place(),
             # A free size has a name here only if it is one of an input's.
-            "has_steady_shapes": all(
-                shape_of(each) is not None and None not in shape_of(each) for each in graph.outputs
-            ),  # type: ignore[operator]
+            "has_steady_shapes": all(shape is not None and None not in shape for shape in map(shape_of, graph.outputs)),
         }
         islands = {} if self.options.on_cpu else make_islands(known)
         return Plan(
@@ -191,6 +189,15 @@ class Draft:
             **found,
         )
 
+    def _drop_unread_nodes(self) -> None:
+        """DirectML refuses a fused graph that has one. A custom operator may be there for what else it does."""
+        nodes = self.known.nodes
+        for node in reversed(nodes):
+            is_read = any(each.uses() or each.is_graph_output() for each in node.ir.outputs)
+            if not (is_read or node.graphs) and node.ir.domain in ("", MICROSOFT) and node.ir.graph is not None:
+                node.ir.graph.remove(node.ir, safe=True)
+        nodes[:] = [node for node in nodes if node.ir.graph is not None]
+
     def serialized(self) -> bytes:
         """With the file's own shapes for its inputs, and none that ONNX Runtime can infer."""
         forget_shapes(self.model)
@@ -203,7 +210,7 @@ class Draft:
                 if not (each.uses() or each.is_graph_input() or each.is_graph_output())
             ]:
                 graph.initializers.pop(value.name or "")
-        return ir.serde.serialize_model(self.model).SerializeToString()
+        return bytes(ir.serde.serialize_model(self.model).SerializeToString())
 
     def _in_place(self) -> dict[str, list[str]]:
         """DirectML allows that of a single element-wise operator, and not of a graph."""

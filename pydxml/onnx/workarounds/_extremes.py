@@ -172,7 +172,7 @@ class Power(BaseWorkaround):
 
     def match(self, node: Node, known: Analysis) -> object:
         base, exponent = map(known.constant, node.inputs)
-        if not any(map(is_real, node.inputs)) or np.float64 in map(dtype_of, node.inputs) or node.y in known.sizes:
+        if not any(map(is_real, node.inputs)) or np.dtype("f8") in map(dtype_of, node.inputs) or node.y in known.sizes:
             return False
         if base is not None and np.all((base > 0) & (base != 1) & np.isfinite(base)):
             return False
@@ -207,7 +207,7 @@ class LargeAngle(Extreme):
     case = "(float[3] x = {1e10, -3e38, 1}) => (y) { y = Sin(x) }"
 
     def rewrite(self, node: Node, op: Builder) -> Any:
-        """x is m times 2**e for an int32 m. So its turns are m times those of 2**e, and a product that wraps drops them."""
+        """x is m times 2**e for an int32 m: its turns are m times those of 2**e, and wrapping drops the whole ones."""
         exponents = range(-27, 102)
         turns = [(_TURNS << 64 >> 192 - exponent) % 2**64 for exponent in exponents]  # in 64 bits after the point
         x = op.cast(node.x, "f4")

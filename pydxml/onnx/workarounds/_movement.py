@@ -84,7 +84,7 @@ class UnorderedAxes(BaseWorkaround):
     operators = {"Squeeze"}
     problem = "is refused unless its axes are in order"
     effect = "they are sorted"
-    case, opset = "(float[1,2,1] x) => (y) { y = Squeeze<axes = [2, 0]>(x) }", 9
+    case, opset = "(float[1,2,1] x) => (y) { d, mask = Dropout(x)  y = Squeeze<axes = [2, 0]>(d) }", 9
 
     def match(self, node: Node, known: Analysis) -> object:
         return known.opset < 11 and node.get("axes", []) != sorted(node.get("axes", []))
@@ -121,12 +121,39 @@ class OneIndex(BaseWorkaround):
         return op("Squeeze", op.again(node.x, op("Unsqueeze", node.input(1), axes=[0])), axes=[0])
 
 
+class LargeMask(BaseWorkaround):
+    name = "large mask"
+    operators = {"NonZero"}
+    problem = "miscounts past 65,535 groups of 256 elements"
+    effect = "the places come from a running count"
+    case = """(int32[1,2] x = {3, 4}, int64[4] pads = {4095, 4094, 0, 0}) => (y) { m = Pad(x, pads)  y = NonZero(m) }"""
+
+    def match(self, node: Node, known: Analysis) -> object:
+        count = count_of(node.x)
+        return node.y not in known.sizes and rank_of(node.x) != 0 and (count is None or count > 65_535 * 256)
+
+    def rewrite(self, node: Node, op: Builder) -> Any:
+        if (rank := rank_of(node.x)) is None:
+            raise Unavailable
+        flags = op.cast(op.cast(op("Reshape", op("Flatten", node.x, axis=0), [-1]), bool), "i4")
+        turns = op("Mul", op("CumSum", flags, np.int32(0)), flags)  # what is not found goes to place 0
+        room = op.join(np.int32([0]), flags)
+        end = op.cast(op("Add", op("ReduceSum", flags), 1), "i8")
+        every = op("Range", np.int32(0), op.cast(op("Size", node.x), "i4"), np.int32(1))
+        places, rows = op.slice(op("ScatterElements", room, turns, every), 1, end), list[Any]()
+        for axis in range(rank - 1, 0, -1):
+            size = op.cast(op.size(node.x, axis), "i4")
+            outer = op("Div", places, size)
+            places, rows = outer, [op("Sub", places, op("Mul", outer, size)), *rows]
+        return op.cast(op.join(*(op("Unsqueeze", each, axes=[0]) for each in (places, *rows))), "i8")
+
+
 class FewerIndices(BaseWorkaround):
     name = "fewer indices"
     operators = {"GatherElements", "Scatter", "ScatterElements"}
     problem = "is refused where its indices are smaller than its data on another axis"
     effect = "it works on that part of the data"
-    case = """(float[2,2] x, int64[1,1] i = {1}, float[1,1] u) => (y) { y = ScatterElements<axis = 1>(x, i, u) }"""
+    case = "(float[3,4] x, int64[2,2] i = {2, 1, 2, 0}) => (y) { y = GatherElements(x, i) }"
 
     def match(self, node: Node, known: Analysis) -> object:
         return self._unequal_axes(node)

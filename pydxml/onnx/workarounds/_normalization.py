@@ -162,8 +162,8 @@ class TrainingMode(BaseWorkaround):
     operators = {"BatchNormalization"}
     problem = "goes to the CPU provider, which overwrites the mean and variance that it is given"
     effect = "it runs on copies, on the CPU"
-    case = """(float[2,2] x, float[2] g, float[2] m, float[2] v = {1, 2}) => (y, a, b, c) {
-        y, a, b = BatchNormalization<training_mode = 1>(x, g, g, m, v)  c = Add(m, a) }"""
+    case = """(float[2,2] x, float[2] g) => (y, c) <float[2] m = {3, 4}, float[2] v = {1, 2}> {
+        y, a, b = BatchNormalization<training_mode = 1>(x, g, g, m, v)  c = Add(a, b) }"""
 
     def match(self, node: Node, known: Analysis) -> object:
         return node.get("training_mode")
@@ -174,7 +174,7 @@ class UnwrittenMask(BaseWorkaround):
     operators = {"ms.EmbedLayerNormalization"}
     problem = "leaves most of its mask index unwritten when it has no mask"
     effect = "that becomes zeros"
-    case = """(int32[9,1] i = {0,0,0,0,0,0,0,0,0}, float[2,4] w, float[4] g) => (y, m) {
+    case = """(int32[3,1] i = {0, 1, 0}) => (y, m) <float[2,2] w = {1, 2, 4, 3}, float[2] g = {5, 6}> {
         y, m = com.microsoft.EmbedLayerNormalization(i, , w, w, , g, g) }"""
 
     def match(self, node: Node, known: Analysis) -> object:

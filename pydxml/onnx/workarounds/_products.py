@@ -97,7 +97,7 @@ class DotProducts(BaseWorkaround):
     operators = {"Einsum"}
     problem = "crashes where it sums, and keeps no axis that only one of its two operands has"
     effect = "one operand gets such an axis, of size 1"
-    case = '(float[2,4] a, float[2,4] b) => (y) { y = Einsum<equation = "bi,bi->b">(a, b) }'
+    case = '(float[4] a, float[4] b) => (y) { y = Einsum<equation = "i,i->">(a, b) }'
 
     @staticmethod
     def _terms(node: Node) -> list[str]:

@@ -45,7 +45,7 @@ class ResizeToOne(BaseWorkaround):
     operators = {"Resize"}
     problem = "takes the middle of an axis that shrinks to size 1, where pytorch_half_pixel takes its start"
     effect = "such an axis is cut to its start first"
-    case = """(float[1,1,3,3] x, int64[4] s = {1, 1, 1, 2}) => (y) {
+    case = """(float[1,1,3,3] x) => (y) <int64[4] s = {1, 1, 1, 2}> {
         y = Resize<mode = "linear", coordinate_transformation_mode = "pytorch_half_pixel">(x, , , s) }"""
 
     def match(self, node: Node, known: Analysis) -> object:
@@ -124,7 +124,7 @@ class SampledType(BaseWorkaround):
     operators = {"DFT", "GridSample", "STFT"}
     problem = "has shaders for types other than float32 that many drivers refuse"
     effect = "it is computed in float32"
-    case = "(float16[1,1,2,2] x, float16[1,1,2,2] at) => (y) { y = GridSample(x, at) }"
+    case = '(int32[1,1,2,2] x, float[1,1,2,2] at) => (y) { y = GridSample<mode = "nearest">(x, at) }'
 
     def match(self, node: Node, known: Analysis) -> object:
         return any(dtype_of(each) != np.float32 for each in node.inputs[: 1 + (node.operator == "GridSample")])

@@ -45,6 +45,7 @@ WORKAROUNDS: tuple[BaseWorkaround, ...] = (
     _movement.ScalarTranspose(),
     _movement.OneIndex(),
     _movement.FewerIndices(),
+    _movement.LargeMask(),
     _movement.HalfDepth(),
     _movement.PlainOptional(),
     _quantization.HalfScales(),

@@ -59,6 +59,6 @@ def _upgraded(node: Node, op: Builder, old: int) -> Any:
             return op("TopK", node.x, [node.get("k")], axis=node.get("axis"), outputs=2)
         case "Resize" | "Upsample":
             scales, mode = node.input(1) or np.float32(node.get("scales")), node.get("mode", "nearest")
-            way = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
+            way: dict[str, Any] = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
             return op("Resize", node.x, np.zeros(0, "f4"), scales, mode=mode.replace("bi", ""), **way)
     return None

@@ -112,9 +112,14 @@ def grouped(g):
         g.maybe(g.values([batch, tokens], "i8", 0, total), 0.3 * (angles is not None and seen > 0)),
         _bias(g, batch, heads, tokens, total) if g.chance(0.3) else None,
         g.maybe(g.values([heads]), 0.05),
-        num_heads=heads, kv_num_heads=shared, scale=g.maybe(0.5, 0.3), softcap=g.maybe(1.0, 0.1),
-        do_rotary=None if angles is None else 1, rotary_interleaved=g.flag(),
-        local_window_size=g.maybe(2, 0.1), smooth_softmax=g.maybe(1, 0.05),
+        num_heads=heads,
+        kv_num_heads=shared,
+        scale=g.maybe(0.5, 0.3),
+        softcap=g.maybe(1.0, 0.1),
+        do_rotary=None if angles is None else 1,
+        rotary_interleaved=g.flag(),
+        local_window_size=g.maybe(2, 0.1),
+        smooth_softmax=g.maybe(1, 0.05),
         outputs=3,
     )
 
@@ -128,7 +133,11 @@ def rotary(g):
     places = g.values([1], "i8", 0, 4) if g.kernel.domain and g.chance(0.3) else g.values([batch, tokens], "i8", 0, 8)
     g.node(
         x,
-        position_ids=places, cos_cache=np.cos(angles), sin_cache=np.sin(angles),
-        interleaved=g.flag(), rotary_embedding_dim=turned, scale=g.maybe(1.0),
+        position_ids=places,
+        cos_cache=np.cos(angles),
+        sin_cache=np.sin(angles),
+        interleaved=g.flag(),
+        rotary_embedding_dim=turned,
+        scale=g.maybe(1.0),
         num_heads=heads if turned or not g.kernel.domain or g.chance() else None,
     )

@@ -22,8 +22,14 @@ RECIPES = {
 }
 # ONNX's operators that have no kernel, and reach DirectML as their function bodies; each with its operator set.
 FUNCTIONS = {
-    "AffineGrid": 20, "CenterCropPad": 18, "Gelu": 20, "GroupNormalization": 21, "HardSwish": 14, "Mish": 18,
-    "RMSNormalization": 23, "RotaryEmbedding": 23,
+    "AffineGrid": 20,
+    "CenterCropPad": 18,
+    "Gelu": 20,
+    "GroupNormalization": 21,
+    "HardSwish": 14,
+    "Mish": 18,
+    "RMSNormalization": 23,
+    "RotaryEmbedding": 23,
 }
 # The provider lists these in ONNX's domain, which has no schema for them.
 UNREACHABLE = {"GroupNorm"}

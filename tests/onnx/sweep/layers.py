@@ -391,9 +391,14 @@ def recurrent(g):
         initial_h=g.maybe(small(*state)),
         initial_c=g.maybe(small(*state)),
         P=g.maybe(small(ways, 3 * hidden), 0.3),
-        hidden_size=hidden, direction=direction, activations=activations,
-        activation_alpha=factors, activation_beta=factors, clip=g.maybe(0.5, 0.2),
-        linear_before_reset=g.flag(), input_forget=g.maybe(1, 0.15),
+        hidden_size=hidden,
+        direction=direction,
+        activations=activations,
+        activation_alpha=factors,
+        activation_beta=factors,
+        clip=g.maybe(0.5, 0.2),
+        linear_before_reset=g.flag(),
+        input_forget=g.maybe(1, 0.15),
         outputs=g.integer(1, 3),
     )
     if len(g.nodes[-1].output) > 1 and g.chance(0.3):

@@ -162,5 +162,9 @@ def packed_product(g):
         zeros,
         g.maybe(g.numbers.permutation(np.arange(inner, dtype="i4") // size), 0.1),
         g.maybe(g.values([columns], real), 0.3),
-        K=inner, N=columns, bits=bits, block_size=size, accuracy_level=g.maybe(1, 0.2),
+        K=inner,
+        N=columns,
+        bits=bits,
+        block_size=size,
+        accuracy_level=g.maybe(1, 0.2),
     )

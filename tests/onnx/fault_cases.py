@@ -126,7 +126,8 @@ def _float16():
             "LpNormalization(x)",
         ),
     ):
-        yield call, case("float16 statistics", f"y = {call}", {"x": x}, g=ones, c=ones[:4])
+        fault = {"MeanV": "mean and variance", "LpNor": "norm with epsilon"}.get(call[:5], "float16 statistics")
+        yield call, case(fault, f"y = {call}", {"x": x}, g=ones, c=ones[:4])
     body = """m = ReduceMean<axes=[-1]>(x)  d = Sub(x, m)  p = Pow(d, two)  v = ReduceMean<axes=[-1]>(p)
         e = Add(v, tiny)  s = Sqrt(e)  n = Div(d, s)  k = Mul(n, g)  y = Add(k, g)"""
     yield (
@@ -198,11 +199,12 @@ def _nan():
     x = np.float32([[np.nan, -1, 2, 0], [1, -3, 0.25, 4]])
     calls = "Relu(x)", "Clip(x, k)", "Max(k, x)", "Min(x, k, k)", "HardSigmoid(x)", "Celu(x)", "Sign(x)", "Atan(x)"
     for call in *calls, "LogSoftmax(x)":
-        yield f"NaN in {call}", case("dropped NaN", f"y = {call}", {"x": x}, k=np.float32(0.5))
+        fault = "merged relu" if call == "Relu(x)" else "dropped NaN"
+        yield f"NaN in {call}", case(fault, f"y = {call}", {"x": x}, k=np.float32(0.5))
     for name, halves in ("NaN", x.astype("f2")), ("-NaN", -x.astype("f2")):
-        yield f"float16 {name}", case("dropped NaN", "n = Neg(x)  y = Relu(n)", {"x": halves}, fixed=True, opset=9)
+        yield f"float16 {name}", case("merged relu", "n = Neg(x)  y = Relu(n)", {"x": halves}, fixed=True, opset=9)
     for call in "Log(x)", "Div(x, x)":
-        yield f"NaN of {call}", case("dropped NaN", f"n = {call}  y = Relu(n)", {"x": x[:, 1:].copy()})
+        yield f"NaN of {call}", case("merged relu", f"n = {call}  y = Relu(n)", {"x": x[:, 1:].copy()})
 
 
 def _casts():
@@ -244,9 +246,10 @@ def _images():
         'keep_aspect_ratio_policy="not_larger"',
         'mode="linear", coordinate_transformation_mode="pytorch_half_pixel"',
     ):
+        fault = "resize to one" if "pytorch" in options else "resize options"
         yield (
             options,
-            case("resize options", f"y = Resize<axes=[2,3], {options}>(x, , , s)", {"x": x}, s=np.int64([1, 2])),
+            case(fault, f"y = Resize<axes=[2,3], {options}>(x, , , s)", {"x": x}, s=np.int64([1, 2])),
         )
     body = 'y = RoiAlign<mode="max", output_height=2, output_width=2, sampling_ratio=2>(x, r, i)'
     yield "regions", case("maximum of regions", body, {"x": x}, r=np.float32([[0, 0, 3, 3]]), i=np.int64([0]))
@@ -289,8 +292,8 @@ def attention(
 def _attention():
     yield "a token", attention(1, 3, 8, batch=2, fault="attention cache")
     yield "a cache that grows", attention(1, 3, 3, fault="attention cache")
-    yield "more of a prompt", attention(2, 3, 8)
-    yield "more of a prompt, growing", attention(2, 3, 3, dtype="f2")
+    yield "more of a prompt", attention(2, 3, 8, fault="attention cache")
+    yield "more of a prompt, growing", attention(2, 3, 3, dtype="f2", fault="attention cache")
     yield "a window", attention(1, 5, 8, ", local_window_size=2")
     yield "a cap", attention(3, 0, 0, ", softcap=0.5, scale=0.5")
     yield "packed", attention(1, 3, 8, packed=True)

@@ -28,7 +28,7 @@ def launches(device, monkeypatch):
 
 def test_an_output_goes_straight_to_its_tensor(device, launches):
     x, y = device.tensor(X), device.empty((2, 3), "f4")
-    with dx.Session(AFFINE, device) as session:
+    with dx.Session(AFFINE, device, self_check=False) as session:
         launches.clear()
         assert session.run({"x": x}, "y", out={"y": y})["y"] is y
         assert launches == []
@@ -60,7 +60,9 @@ def test_an_output_may_be_an_input(device, graph_capture):
 
 def test_an_element_wise_node_works_in_place(device, launches):
     x = device.tensor(X)
-    with dx.Session(model("g (float[n, 3] x) => (float[n, 3] y) { y = Add(x, x) }"), device) as session:
+    with dx.Session(
+        model("g (float[n, 3] x) => (float[n, 3] y) { y = Add(x, x) }"), device, self_check=False
+    ) as session:
         launches.clear()
         session.run({"x": x}, out={"y": x})
         assert launches == []

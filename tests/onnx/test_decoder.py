@@ -61,7 +61,9 @@ def on_the_cpu_alone(data, count):
 
 
 @pytest.mark.parametrize(
-    ("attention", "faults"), [(GROUPED, ["attention cache"]), (JOINED, [])], ids=["grouped", "joined"]
+    ("attention", "faults"),
+    [(GROUPED, ["attention cache", "empty input"]), (JOINED, ["empty input"])],
+    ids=["grouped", "joined"],
 )
 def test_the_tokens_are_the_cpus_and_only_they_are_downloaded(device, monkeypatch, attention, faults):
     data, sizes, real = decoder(attention), [], device._stream.download

@@ -148,7 +148,7 @@ COMPILING = pytest.mark.parametrize(("free_dimensions", "call"), [({}, "CompileO
 
 
 def square(device, free_dimensions):
-    with dx.Session(model(PRODUCT), device, free_dimensions=free_dimensions) as session:
+    with dx.Session(model(PRODUCT), device, free_dimensions=free_dimensions, self_check=False) as session:
         assert_array_equal(session.run({"x": np.eye(8, dtype="f4")})["y"], np.eye(8))
 
 

@@ -10,6 +10,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import pydxml as dx
+from pydxml.onnx._options import Options
+from pydxml.onnx.providers._native import NativeSession
 from pydxml.raw import _ort, d3d12, ort
 from pydxml.raw.winerror import DXGI_ERROR_NOT_FOUND
 from tests.onnx.models import model
@@ -183,8 +185,10 @@ def test_a_message_in_a_code_page_is_raised_and_logged(device, caplog, code_page
     name = text.encode(code_page)
     placeholder = "n" * len(name)
     graph = f"g (float[a] x, float[b] y) => (float[?] z) {{ [{placeholder}] z = Add(x, y) }}"
-    with dx.Session(model(graph).replace(placeholder.encode(), name), device) as session:
+    data, feeds = model(graph).replace(placeholder.encode(), name), {"x": np.ones(2, "f4"), "y": np.ones(3, "f4")}
+    with NativeSession(data, {}, Options(), device) as native:  # a Session would mend the name first
         with caplog.at_level(logging.ERROR), pytest.raises(dx.OrtError, match=r"Add node.*\ufffd.*80070057"):
-            session.run({"x": [1, 2], "y": [1, 2, 3]})
+            native.run(feeds)
         assert "\ufffd" in caplog.text
+    with dx.Session(data, device) as session:
         assert session.run({"x": [1, 2], "y": [3]})["z"].tolist() == [4, 5]

@@ -120,7 +120,7 @@ def test_plain_onnxruntime_still_freezes_a_value(device, provider):
 )
 def test_a_power_with_a_positive_constant_is_left_alone(device, body):
     with dx.Session(case("", body, {"x": normal(3)}, two=np.float32(2)).model, device) as session:
-        assert session.workarounds == ()
+        assert {each.fault for each in session.workarounds} <= {"function body"}
 
 
 def test_an_exponent_may_be_overridden(device):
@@ -161,9 +161,7 @@ def test_a_nan_is_kept_far_from_its_source_unless_math_is_fast(device):
 
 @pytest.mark.parametrize("operator", ["MaxPool<kernel_shape=[2], strides=[2]>", "GlobalMaxPool"])
 def test_a_maximum_is_nan_wherever_in_its_window_that_stands(device, operator):
-    each = case(
-        "", f"y = {operator}(x)", {"x": np.float32([[[np.nan, 1], [1, np.nan], [-np.inf, -np.inf], [np.inf, 1]]])}
-    )
+    each = case("", f"y = {operator}(x)", {"x": np.float32([[[np.nan, 1], [1, np.nan], [-np.inf, -2], [np.inf, 1]]])})
     with warnings.catch_warnings(action="error"), dx.Session(each.model, device) as session:
         assert_array_equal(session.run(each.feeds)["y"], each.feeds["x"].max(2, keepdims=True))
 

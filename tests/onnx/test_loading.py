@@ -187,3 +187,28 @@ def test_dropped_bindings_use_up_no_more_than_the_captured_graphs(device):
             assert session.bind({"x": x}).run()["total"].tolist() == [6, 6]
             gc.collect()
         assert sum(session._model.instance._graphs.values()) == CAPTURED_GRAPHS
+
+
+@pytest.mark.parametrize("indices", [[1, 5], [[0, 1], [1, 2]]], ids=["flat", "coordinates"])
+def test_sparse_weights(device, indices):
+    made = proto("g (float[2, 3] x) => (float[2, 3] y) { s = Add(x, w)  y = Add(s, k) }")
+    parts = onnx.numpy_helper.from_array(np.float32([4, 7]), "w"), onnx.numpy_helper.from_array(np.int64(indices))
+    made.graph.sparse_initializer.append(sparse := helper.make_sparse_tensor(*parts, [2, 3]))
+    made.graph.node.insert(0, helper.make_node("Constant", [], ["k"], sparse_value=sparse))
+    with dx.Session(made.SerializeToString(), device) as session:
+        assert session.run({"x": np.ones((2, 3), "f4")})["y"].tolist() == [[1, 9, 1], [1, 1, 15]]
+
+
+def test_text_in_a_code_page_is_no_obstacle(device):
+    made = proto("g (float[2] x) => (float[2] y) { nameA = Neg(x)  nameB = Abs(x)  y = Sub(nameB, nameA) }")
+    made.doc_string = "nameA"
+    data = made.SerializeToString().replace(b"nameA", b"name\xe4").replace(b"nameB", b"name\xf6")
+    with dx.Session(data, device) as session:
+        assert session.run({"x": [1, -2]})["y"].tolist() == [2, 0]
+
+
+def test_a_model_with_a_map_for_an_input_loads(device):
+    text = 'g (map(string, float) m) => (y) { y = ai.onnx.ml.DictVectorizer<string_vocabulary = ["a"]>(m) }'
+    data = proto(text, opsets='"": 19, "ai.onnx.ml": 3').SerializeToString()
+    with dx.Session(data, device, cpu_fallback="allow") as session:
+        assert [each.name for each in session.inputs] == ["m"]

@@ -107,7 +107,8 @@ def test_random_nodes_are_compared_with_the_same_seeds(device):
     for workarounds in True, False:
         with dx.Session(model(text), device, cpu_fallback="allow", workarounds=workarounds) as session:
             report = session.verify()
-        assert (bool(report), report.notes[-1]) == (workarounds, "random nodes have the same seeds on both sides")
+        assert bool(report) == workarounds
+        assert "random nodes have the same seeds on both sides" in report.notes
 
 
 def test_a_fault_within_the_tolerance_of_the_whole_is_found_in_its_node(device, tmp_path):
@@ -185,7 +186,7 @@ def test_the_command_reports_a_mismatch_as_json(check, tmp_path):
     )
     assert report["outputs"][0]["error"] > report["outputs"][0]["tolerance"]
     assert report["saved"] == str(tmp_path / "part" / "model.onnx")
-    assert json.loads(check(BURIED.model, "--json").stdout)["workarounds"][0]["fault"] == "split"
+    assert "split" in [each["fault"] for each in json.loads(check(BURIED.model, "--json").stdout)["workarounds"]]
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,7 @@ BY_NAME = {each.name: each for each in WORKAROUNDS}
 # One run on the software driver cannot show these.
 SHOWN_ELSEWHERE = {
     "frozen value": "it takes two captured runs, as in test_faults.py",
-    "large divisor": "only NVIDIA's driver was seen to do what Direct3D allows",
+    **dict.fromkeys(("large divisor", "large softsign", "outside of Atanh"), "seen only with NVIDIA's driver"),
 }
 
 
@@ -41,11 +41,13 @@ def case_of(workaround, *, is_fixed=True):
     copies = {name: each.copy() for name, each in feeds.items()}
     if workaround.is_the_cpus and not graph.node[0].domain:
         return made.SerializeToString(), feeds, [*map(np.asarray, ReferenceEvaluator(made).run(None, copies))]
-    return (
-        made.SerializeToString(),
-        feeds,
-        on_the_cpu(made.SerializeToString(), copies) if "Nhwc" not in workaround.case else _channels_last(**feeds),
-    )
+    if formula := {"channels last": _channels_last, "lone channel": _bias}.get(workaround.name):  # no CPU kernel
+        return made.SerializeToString(), feeds, formula(**feeds)
+    return made.SerializeToString(), feeds, on_the_cpu(made.SerializeToString(), copies)
+
+
+def _bias(x, g, b):
+    return [np.broadcast_to(b.astype(x.dtype), x.shape)]
 
 
 def _channels_last(x, w):

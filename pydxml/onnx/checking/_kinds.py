@@ -6,6 +6,7 @@ import hashlib
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -156,7 +157,7 @@ class Kinds:
     def _trials(self, node: Node, known: Analysis, values: Mapping[str, Any]) -> Iterator[Trial]:
         """On its real values, if they are at hand, and then on seeded ones."""
         outputs, tolerance = [*filter(None, node.outputs)], _tolerance(node)
-        fed = {
+        fed: dict[str, Any] = {
             each.name: values.get(each.name)
             for each in node.inputs
             if each and (each.name in values or not each.is_initializer())
@@ -174,7 +175,8 @@ class Kinds:
                 and sum(np.size(each) for each in shaped.values() if each is not None) <= _SEEDED_ELEMENTS
             ):
                 seeded = _seeded(node, shaped, are_real=is_at_hand)
-                trial = Trial(self._bench, part_of(known.model, [node], outputs, seeded), seeded, tolerance)
+                bench = self._bench if most > _SMALL_SIZE else replace(self._bench, seconds=None)
+                trial = Trial(bench, part_of(known.model, [node], outputs, seeded), seeded, tolerance)
                 trial.finite_only = True  # they may lie outside the operator's domain
                 try:
                     _ = trial.expected

@@ -13,6 +13,7 @@ import onnx_ir as ir
 
 from pydxml.onnx._options import Options
 from pydxml.onnx.loading._graph import MICROSOFT, Node, count_of, graphs_of, maker_of, shape_of
+from pydxml.onnx.loading._rare import has_a_rare_type, restore_types
 from pydxml.onnx.providers._api import held, runtime
 from pydxml.onnx.providers._info import Sizes, Type, read_type
 from pydxml.onnx.providers._native import session_options
@@ -72,8 +73,9 @@ def _infer(model: ir.Model, graph: ir.Graph, options: Options) -> None:
         if value.const_value is not None and not value.is_graph_input() and (count_of(value) or 0) <= _SHAPE_ELEMENTS:
             value.const_value.name = value.name
             proto.graph.initializer.append(ir.serde.serialize_tensor(value.const_value))
-        elif value.type:
+        elif value.type or has_a_rare_type(value):
             proto.graph.input.append(ir.serde.serialize_value(value))
+    restore_types(proto.graph)
     for _ in range(_PASSES):
         del proto.graph.output[:]
         # What is known already stays true, since a rewrite keeps its node's shapes.

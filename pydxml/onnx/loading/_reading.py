@@ -10,6 +10,7 @@ import onnx
 from google.protobuf.message import DecodeError  # type: ignore[import-untyped, unused-ignore]
 
 from pydxml.onnx.loading._limits import check_limits
+from pydxml.onnx.loading._rare import mend_text, simplify
 from pydxml.onnx.loading._source import Source, Span
 
 LARGE = 16 << 10  # bytes of a weight; the values of a smaller one may decide a rewrite
@@ -31,6 +32,12 @@ def read(source: Source) -> Skeleton:
     if not model.HasField("graph"):
         raise source.not_a_model("it has no graph")
     check_limits(model, source.name)
+    bodies = [each.g for node in all_nodes(model.graph) for each in node.attribute if each.type == each.GRAPH]
+    try:
+        for graph in model.graph, *bodies:
+            simplify(graph)
+    except (ValueError, TypeError, LookupError) as error:
+        raise source.not_a_model(f"a sparse weight is unreadable ({error})") from None
     tensors = [*_tensors(model.graph.node, model.graph.initializer)]
     tensors += [each for function in model.functions for each in _tensors(function.node)]
     try:
@@ -67,6 +74,8 @@ def normalized(skeleton: Skeleton, source: Source) -> Skeleton:
         normalize(model := ir.serde.deserialize_model(skeleton.model))
         return skeleton._replace(model=ir.serde.serialize_model(model))
     except Exception as error:  # onnx-ir raises many kinds
+        if mend_text(skeleton.model):
+            return normalized(skeleton, source)
         raise source.not_a_model(error.__cause__ or error) from None
 
 

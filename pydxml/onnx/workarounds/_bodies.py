@@ -52,16 +52,16 @@ def _function_of(node: Node, schema: Any, opset: int) -> onnx.FunctionProto:
     )
     if dependent:
         types = [ir.serde.serialize_value(each).type if each else onnx.TypeProto() for each in node.inputs]
-        call, stated = (
-            ir.serde.serialize_node(node.ir).SerializeToString(),
-            [each.SerializeToString() for each in types],
-        )
+        call = ir.serde.serialize_node(node.ir).SerializeToString()
+        stated = [each.SerializeToString() for each in types]
         data = schema.get_context_dependent_function_with_opset_version(dependent, call, stated)
     else:
         data = fixed and schema.get_function_with_opset_version(fixed)
     function: onnx.FunctionProto = onnx.FunctionProto.FromString(data or b"")
     if not function.node:
         raise Unavailable
+    made = {*function.input, *(name for each in function.node for name in each.output)}
+    function.output[:] = [name for name in function.output if name in made]  # it lists optional ones that it left out
     return function
 
 

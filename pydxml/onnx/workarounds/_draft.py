@@ -15,6 +15,7 @@ from pydxml.onnx.loading._analysis import Analysis
 from pydxml.onnx.loading._graph import MICROSOFT, Node, graphs_of, is_external, normalize, rank_of, schema_of, shape_of
 from pydxml.onnx.loading._inference import forget_shapes, infer, input_shapes
 from pydxml.onnx.loading._operators import ELEMENTWISE
+from pydxml.onnx.loading._rare import restore_types
 from pydxml.onnx.providers._info import Sizes
 from pydxml.onnx.workarounds._base import ALL_ON_THE_CPU, ON_THE_CPU, BaseWorkaround
 from pydxml.onnx.workarounds._bodies import expand
@@ -210,7 +211,9 @@ class Draft:
                 if not (each.uses() or each.is_graph_input() or each.is_graph_output())
             ]:
                 graph.initializers.pop(value.name or "")
-        return bytes(ir.serde.serialize_model(self.model).SerializeToString())
+        proto = ir.serde.serialize_model(self.model)
+        restore_types(proto.graph)
+        return bytes(proto.SerializeToString())
 
     def _in_place(self) -> dict[str, list[str]]:
         """DirectML allows that of a single element-wise operator, and not of a graph."""

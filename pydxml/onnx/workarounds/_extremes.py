@@ -145,6 +145,32 @@ class InfinityOfNeitherSign(BaseWorkaround):
         return not (node.get("detect_negative", 1) or node.get("detect_positive", 1))
 
 
+class OutsideAtanh(Extreme):
+    name = "outside of Atanh"
+    operators = {"Atanh"}
+    problem = "may give an infinity for NaN"
+    effect = "its result is NaN outside -1 to 1"
+    case = "(float[3] x = {nan, 2, 0.5}) => (y) { y = Atanh(x) }"
+
+    def rewrite(self, node: Node, op: Builder) -> Any:
+        is_outside = op("Or", op("IsNaN", node.x), op("Greater", op("Abs", node.x), 1))
+        return op("Where", is_outside, math.nan, op.again())
+
+
+class LargeSoftsign(Extreme):
+    name = "large softsign"
+    operators = {"Softsign"}
+    problem = "may give 0 beyond 2**126, as Direct3D allows of its division"
+    effect = SPELLED_OUT
+    case = "(float[2] x = {3e38, -1e38}) => (y) { y = Softsign(x) }"
+
+    def match(self, node: Node, known: Analysis) -> object:
+        return super().match(node, known) and not is_half(node.x)
+
+    def rewrite(self, node: Node, op: Builder) -> Any:
+        return op("Div", node.x, op("Add", op("Abs", node.x), 1))
+
+
 class LargeDivisor(Extreme):
     name = "large divisor"
     operators = {"Div"}

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from pydxml.onnx.loading._analysis import Analysis
-from pydxml.onnx.loading._graph import Node
+from pydxml.onnx.loading._graph import Node, count_of
 from pydxml.onnx.workarounds._base import SPELLED_OUT, BaseWorkaround, is_real
 from pydxml.onnx.workarounds._bodies import expand
 from pydxml.onnx.workarounds._builder import Builder
@@ -56,6 +56,17 @@ class MeanVarianceAxes(SpelledOut):
 
     def match(self, node: Node, known: Analysis) -> object:
         return known.opset >= 9 and is_real(node.x)
+
+
+class LoneChannel(SpelledOut):
+    name = "lone channel"
+    operators = {"ms.GroupNorm"}
+    problem = "can give NaN where a group is one value"
+    case = """(float[2,1,1,1] x, float16[1] g, float16[1] b) => (y) {
+        y = com.microsoft.GroupNorm<groups = 1, activation = 0, epsilon = 0.01>(x, g, b) }"""
+
+    def match(self, node: Node, known: Analysis) -> object:
+        return count_of(node.input(1)) in (None, node.get("groups"))
 
 
 class ChannelsLastFilter(SpelledOut):

@@ -8,7 +8,7 @@ import numpy as np
 
 from pydxml.onnx import _options
 from pydxml.onnx.loading._analysis import Analysis
-from pydxml.onnx.loading._graph import Node, dtype_of, followers_of, maker_of, readers_of
+from pydxml.onnx.loading._graph import Node, count_of, dtype_of, followers_of, maker_of, readers_of
 from pydxml.onnx.loading._operators import ATTRIBUTE_INPUTS, ELEMENTWISE, VIEWS
 from pydxml.onnx.workarounds._base import NO_FUSION, BaseWorkaround
 from pydxml.onnx.workarounds._builder import Builder
@@ -152,6 +152,17 @@ class WrittenOutGelu(WithoutOptimizer):
     def match(self, node: Node, known: Analysis) -> object:
         maker = maker_of(node.x)
         return maker and maker.operator == "Mul" and any(each.operator == "Add" for each in readers_of(node.y))
+
+
+class EmptyConstant(WithoutOptimizer):
+    name = "empty constant"
+    operators = {"Add", "Div", "Mul", "Sub"}
+    problem = "is dropped by an optimizer, which takes an empty constant for one that changes nothing"
+    optimizer = "NoopElimination"
+    case = "(float[2,1] x) => (y) <float[0] k = {}> { n = Neg(x)  s = Add(n, k)  y = Neg(s) }"
+
+    def match(self, node: Node, known: Analysis) -> object:
+        return any(count_of(each) == 0 and each not in known.varying for each in node.inputs)
 
 
 class PaddedMaximum(WithoutOptimizer):

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from pydxml.onnx.loading._analysis import Analysis
-from pydxml.onnx.loading._graph import Node, maker_of, rank_of, shape_of
+from pydxml.onnx.loading._graph import Node, dtype_of, maker_of, rank_of, shape_of
 from pydxml.onnx.workarounds._base import SPELLED_OUT, BaseWorkaround, is_half, is_real
 from pydxml.onnx.workarounds._builder import END, Builder, Unavailable
 
@@ -155,6 +155,24 @@ class NormEpsilon(BaseWorkaround):
         x = op.cast(node.x, "f4")
         norm = op(f"ReduceL{node.get('p', 2)}", x, axes=[node.get("axis", -1)])
         return op.cast(op("Div", x, op("Where", op("Equal", norm, 0), 1, norm)), node.y)
+
+
+class MixedDoubles(BaseWorkaround):
+    name = "mixed doubles"
+    operators = {"BatchNormalization"}
+    problem = "has no kernel for float64 beside other types"
+    effect = "it is computed in float64"
+    case = """(float[2,2] x, double[2] g, float[2] m, float[2] v = {1, 2}) => (y) {
+        y = BatchNormalization(x, g, g, m, v) }"""
+    is_the_cpus = True
+
+    def match(self, node: Node, known: Analysis) -> object:
+        return {dtype_of(each) == np.float64 for each in node.inputs} == {False, True}
+
+    def rewrite(self, node: Node, op: Builder) -> Any:
+        results = op.again(*(op.cast(each, "f8") for each in node.inputs))
+        pairs = zip(node.outputs, results if isinstance(results, list) else [results], strict=True)
+        return [old and op("Cast", new, to=int(old.dtype)) for old, new in pairs]
 
 
 class TrainingMode(BaseWorkaround):

@@ -92,6 +92,35 @@ class HighRankProduct(BaseWorkaround):
         return op.reshape(product, sizes, rank - (first == 1))
 
 
+def _terms(einsum: Node) -> list[str]:
+    """Those of the operands, and then of the result."""
+    terms, arrow, result = einsum.get("equation").replace(" ", "").partition("->")
+    once = sorted(each for each in terms if each.isalpha() and terms.count(each) == 1)
+    return [*terms.split(","), result if arrow else "..." * ("." in terms) + "".join(once)]
+
+
+class OneSidedSum(BaseWorkaround):
+    name = "one-sided sum"
+    operators = {"Einsum"}
+    problem = "crashes where it sums over an axis that only one of its two operands has"
+    effect = "that sum is taken first"
+    case = '(float[3,4] a, float[2,4] b) => (y) { y = Einsum<equation = "ik,jk->i">(a, b) }'
+
+    def match(self, node: Node, known: Analysis) -> object:
+        first, *others, result = (set(term) - {"."} for term in _terms(node))
+        return len(others) == 1 and (first ^ others[0]) - result and is_real(node.x)
+
+    def rewrite(self, node: Node, op: Builder) -> Any:
+        *terms, result = _terms(node)
+        kept = ["".join(each for each in own if each in f".{other}{result}") for own, other in (terms, terms[::-1])]
+        kept = ["".join(dict.fromkeys(term.replace("...", "."))).replace(".", "...") for term in kept]
+        operands = (
+            value if old == new else op("Einsum", value, equation=f"{old}->{new}")
+            for value, old, new in zip(node.inputs, terms, kept, strict=True)
+        )
+        return op.again(*operands, equation=f"{','.join(kept)}->{result}")
+
+
 class DotProducts(BaseWorkaround):
     name = "dot products"
     operators = {"Einsum"}
@@ -99,19 +128,12 @@ class DotProducts(BaseWorkaround):
     effect = "one operand gets such an axis, of size 1"
     case = '(float[4] a, float[4] b) => (y) { y = Einsum<equation = "i,i->">(a, b) }'
 
-    @staticmethod
-    def _terms(node: Node) -> list[str]:
-        """Those of the operands, and then of the result."""
-        terms, arrow, result = node.get("equation").replace(" ", "").partition("->")
-        once = sorted(each for each in terms if each.isalpha() and terms.count(each) == 1)
-        return [*terms.split(","), result if arrow else "..." * ("." in terms) + "".join(once)]
-
     def match(self, node: Node, known: Analysis) -> object:
-        first, *others, result = map(set, self._terms(node))
+        first, *others, result = map(set, _terms(node))
         return len(others) == 1 and result <= first & others[0] and result != first | others[0] and is_real(node.x)
 
     def rewrite(self, node: Node, op: Builder) -> Any:
-        first, second, result = self._terms(node)
+        first, second, result = _terms(node)
         if not (free := [each for each in string.ascii_letters if each not in first + second]):
             raise Unavailable
         y = op.again(op("Unsqueeze", node.x, axes=[0]), equation=f"{free[0]}{first},{second}->{free[0]}{result}")

@@ -124,7 +124,7 @@ class SampledType(BaseWorkaround):
     operators = {"DFT", "GridSample", "STFT"}
     problem = "has shaders for types other than float32 that many drivers refuse"
     effect = "it is computed in float32"
-    case = '(int32[1,1,2,2] x, float[1,1,2,2] at) => (y) { y = GridSample<mode = "nearest">(x, at) }'
+    case = "(float16[1,6,1] x) => (y) <int64 two = {2}> { y = STFT(x, two, , two) }"
 
     def match(self, node: Node, known: Analysis) -> object:
         return any(dtype_of(each) != np.float32 for each in node.inputs[: 1 + (node.operator == "GridSample")])

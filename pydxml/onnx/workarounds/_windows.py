@@ -135,6 +135,17 @@ class OutputPadding(BaseWorkaround):
         return op("Squeeze", image, axes=[2])
 
 
+class ChannelsLastPadding(BaseWorkaround):
+    name = "channels-last padding"
+    operators = {"ms.QLinearAveragePool"}
+    problem = "works out its pads from the wrong axes when its channels come last"
+    case = """(uint8[1,4,6,1] x) => (y) <float s = {1}, uint8 z = {0}> { y = com.microsoft.QLinearAveragePool<
+        kernel_shape = [2,2], strides = [3,3], auto_pad = "SAME_LOWER", channels_last = 1>(x, s, z, s, z) }"""
+
+    def match(self, node: Node, known: Analysis) -> object:
+        return node.get("channels_last") and _is_same(node)
+
+
 class WindowOutside(BaseWorkaround):
     name = "window outside"
     operators = {"AveragePool", "LpPool", "MaxPool", "ms.QLinearAveragePool"}

@@ -96,16 +96,8 @@ def _work(waiting, options, log):
                 if not case and worker.wait() == _EXIT_RAISED:
                     raise RuntimeError(f"drawing {request} raised; its traceback is on standard error")
                 if not case:  # a judge crashed, which says nothing of a session
-                    log(
-                        {
-                            "seed": request[0],
-                            "name": request[1],
-                            "verdict": "unjudged",
-                            "cpu": False,
-                            "said": "",
-                            "case": "",
-                        }
-                    )
+                    seed, name = (*request, None)[:2]
+                    log({"seed": seed, "name": name, "verdict": "unjudged", "cpu": False, "said": "", "case": ""})
                     break
                 name, text = json.loads(case)
                 verdict, cpu, said = json.loads(outcome) if outcome else (CRASHED, False, "the process ended")

@@ -27,6 +27,7 @@ LOG_LEVELS = {
 }
 GRAPH_CAPTURE = "ep.dml.enable_graph_capture"
 NO_FUSION = "ep.dml.disable_graph_fusion"
+DUMPS_GRAPHS = "ep.dml.enable_graph_serialization"
 NO_CPU = "session.disable_cpu_ep_fallback"
 NO_OPTIMIZERS = "optimization.disable_specified_optimizers"
 

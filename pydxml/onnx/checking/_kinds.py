@@ -170,10 +170,7 @@ class Kinds:
         # A free size may have to equal a fixed one, and its attributes may need its sizes as they are.
         for most, free in (_SMALL_SIZE, 3), (3, 3), (_SEEDED_ELEMENTS, 3):
             shaped = fed if is_at_hand else _stand_ins(node, known, most, free)
-            if (
-                shaped is not None
-                and sum(np.size(each) for each in shaped.values() if each is not None) <= _SEEDED_ELEMENTS
-            ):
+            if shaped is not None and sum(np.size(shaped[name]) for name in shaped) <= _SEEDED_ELEMENTS:
                 seeded = _seeded(node, shaped, are_real=is_at_hand)
                 bench = self._bench if most > _SMALL_SIZE else replace(self._bench, seconds=None)
                 trial = Trial(bench, part_of(known.model, [node], outputs, seeded), seeded, tolerance)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import logging
+import tempfile
 import threading
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
@@ -14,7 +15,7 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 
 from pydxml.compute import Device
-from pydxml.onnx._options import GRAPH_CAPTURE, LOG_LEVELS, OPTIMIZATIONS, Options
+from pydxml.onnx._options import DUMPS_GRAPHS, GRAPH_CAPTURE, LOG_LEVELS, OPTIMIZATIONS, Options
 from pydxml.onnx.providers._api import addresses, held, runtime
 from pydxml.onnx.providers._info import read_values
 from pydxml.onnx.providers._no_metacommands import without_metacommands
@@ -47,6 +48,7 @@ class NativeSession:
         *,
         domains: Sequence[ort.OrtCustomOpDomain] = (),
         optimized: Path | None = None,
+        name: str = "model.onnx",
     ) -> None:
         self.runtime = shared = runtime()
         api, self._has_crashed = shared.api, False
@@ -62,7 +64,11 @@ class NativeSession:
                 arrays = [np.frombuffer(each, "u1") for each in weights.values()]
                 buffers = (ctypes.c_void_p * len(arrays))(*(each.ctypes.data for each in arrays))
                 api.AddExternalInitializersFromFilesInMemory(native, [*weights], buffers, [*map(len, arrays)])
-            self.handle = api.CreateSessionFromArray(shared.environment, model, len(model), native)
+            if device and DUMPS_GRAPHS in options.config:  # into a folder that is named after the model's file
+                (path := Path(stack.enter_context(tempfile.TemporaryDirectory()), name)).write_bytes(model)
+                self.handle = api.CreateSession(shared.environment, path, native)
+            else:
+                self.handle = api.CreateSessionFromArray(shared.environment, model, len(model), native)
         self.inputs, self.outputs = (read_values(shared, self.handle, side) for side in ("Input", "Output"))
         defaults = [replace(each, optional=True) for each in read_values(shared, self.handle, "OverridableInitializer")]
         self.feedable = {info.name: info for info in (*self.inputs, *defaults)}

@@ -13,7 +13,7 @@ from typing import Any, Self
 import numpy as np
 
 from pydxml.compute import Device, Tensor, stream_of
-from pydxml.onnx._options import Options
+from pydxml.onnx._options import DUMPS_GRAPHS, Options
 from pydxml.onnx._plan import MARK, Plan, name_in_the_file
 from pydxml.onnx.loading._operators import LIGHT, SHAPE_READERS
 from pydxml.onnx.loading._source import Source
@@ -72,11 +72,17 @@ class Instance:
     def _load(self, source: Source, optimized: Path | None) -> Loaded:
         plan, stack, device = self.plan, self._stack, None if self.options.on_cpu else self.device
         self._islands = Islands(stack, plan.islands, self.options)
-        model, weights = (
-            plan.model or source.hold(source.location),
-            source.weights(plan.files, copied=plan.copies_weights),
+        model = plan.model or source.hold(source.location)
+        weights = source.weights(plan.files, copied=plan.copies_weights or DUMPS_GRAPHS in self.options.config)
+        native = NativeSession(
+            model,
+            weights,
+            self.options,
+            device,
+            domains=self._islands.domains,
+            optimized=optimized,
+            name=source.location,
         )
-        native = NativeSession(model, weights, self.options, device, domains=self._islands.domains, optimized=optimized)
         stack.enter_context(native)
         self._api, self.inputs, self.feedable = native.runtime.api, native.inputs, native.feedable
         outputs = {info.name: info for info in native.outputs}

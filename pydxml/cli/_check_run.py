@@ -41,8 +41,6 @@ def check(flags: Namespace) -> int:
             cpu_fallback="allow",
         ) as session,
     ):
-        for info in (each for each in session.inputs if each.name in arrays and arrays[each.name].dtype.kind == "V"):
-            arrays[info.name] = arrays[info.name].view(info.dtype)  # .npy keeps bfloat16 and its kin as raw bytes
         report = session.verify(arrays, sizes=sizes, seed=flags.seed, progress=_say)
         on_the_cpu = [node.name or node.operator for node in session.cpu_nodes if not node.shape_arithmetic]
         adapter = device.adapter.description

@@ -301,6 +301,9 @@ def test_floats_that_numpy_lacks_pass_as_ml_dtypes(device, name):
     data = model(f"g ({kind}[2] x) => ({kind}[2] y) {{ f = Cast<to=1>(x)  n = Neg(f)  y = CastLike(n, x) }}")
     with dx.Session(data, device, cpu_fallback="allow") as session:
         assert_array_equal(session.run({"x": x})["y"], -x, strict=True)
+        raw = np.empty(2, f"V{x.itemsize}")  # as np.load gives them
+        session.run({"x": x.view(raw.dtype)}, out={"y": raw})
+        assert_array_equal(raw.view(x.dtype), -x)
         assert session.verify()
 
 

@@ -106,8 +106,10 @@ def _feed(value: Any, info: ValueInfo, device: Device) -> Feed:
 def _check_targets(given: Any, declared: Mapping[str, ValueInfo], device: Device) -> dict[str, Target]:
     if not isinstance(given, Mapping):
         raise ArgumentTypeError(f"out must be a dict from an output's name to a tensor, not {type(given).__name__}")
+    targets = {}
     for name in _check_outputs(given, declared) if given else ():
-        target, info = given[name], declared[name]
+        info = declared[name]
+        target = targets[name] = _with_its_type(given[name], info.dtype) if info.dtype else given[name]
         if info.kind != "tensor" or info.dtype is STRING:
             raise ArgumentTypeError(f"out cannot take the output {info}")
         if not isinstance(target, Tensor | np.ndarray):
@@ -119,7 +121,7 @@ def _check_targets(given: Any, declared: Mapping[str, ValueInfo], device: Device
         if info.dtype is None or target.dtype != info.dtype:
             raise ArgumentTypeError(f"out[{name!r}] is {target.dtype}, but the model gives {info}")
         _check_shape(target.shape, info, "the place for the output")
-    return dict(given)
+    return targets
 
 
 def _check_shape(shape: Shape, info: ValueInfo, role: str) -> None:
@@ -148,11 +150,17 @@ def _array(value: Any, info: ValueInfo) -> Array:
         array = np.asarray(value, STRING if dtype == STRING else None)
     except ValueError as error:
         raise ArgumentError(f"the input {info.name!r} is no array: {error}") from None
-    if array.dtype.newbyteorder("=") != dtype:
+    if (array := _with_its_type(array, dtype)).dtype.newbyteorder("=") != dtype:
         adapts = not hasattr(value, "dtype") and array.dtype.kind in "biuf"
         if not adapts or (dtype.kind in "biu" and not _holds(dtype, array)):
             raise _wrong_type(array.dtype, info)
     return np.require(array, dtype, ["C", "A"])
+
+
+def _with_its_type(array: Any, dtype: Any) -> Any:
+    """A .npy file keeps bfloat16 and its kin as raw bytes."""
+    is_extra_float = isinstance(array, np.ndarray) and "float" in dtype.name and dtype.type.__module__ == "ml_dtypes"
+    return array.view(dtype) if is_extra_float and array.dtype == np.dtype(f"V{dtype.itemsize}") else array
 
 
 def _holds(dtype: np.dtype[Any], array: Array) -> bool:

@@ -84,6 +84,7 @@ class Model:
         """The check stays due until a run has succeeded, since wrong inputs tell it nothing."""
         feeds, is_checked = self.instance.request(arguments).feeds, False
         with suppress(OutOfMemoryError), self._checker(self._cache.passed()) as checker:  # it needs the model twice
+            checker.borrow(self.instance)
             # Behind `device.wait`, a tensor's values may never come.
             unseen = [
                 name

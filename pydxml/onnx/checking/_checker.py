@@ -21,6 +21,7 @@ from pydxml.onnx.checking._trials import Bench, Outcome, Trial, seed_random_node
 from pydxml.onnx.loading._graph import Node, count_of, shape_of
 from pydxml.onnx.providers._info import shape_text
 from pydxml.onnx.providers._native import TooSlow
+from pydxml.onnx.running._instance import Instance
 from pydxml.onnx.workarounds._base import ALL_ON_THE_CPU, NO_FUSION, ON_THE_CPU, SPELLED_OUT
 from pydxml.onnx.workarounds._bodies import has_body
 from pydxml.onnx.workarounds._draft import Draft
@@ -38,12 +39,21 @@ class Checker:
         self.bench, self.passed, self._is_large = bench, passed, is_large
         self.model = model and onnx.load_model_from_string(model.SerializeToString())
         self.has_random_nodes = bool(self.model and seed_random_nodes(self.model))
+        self._loaded: Instance | None = None
+
+    def borrow(self, instance: Instance) -> None:
+        """Spares planning and loading the model again, where a trial would leave no trace on that instance."""
+        options = self.bench.options
+        if instance.device is self.bench.device and not (
+            self.has_random_nodes or options.profile or options.graph_capture
+        ):
+            self._loaded = instance
 
     def trial(self, feeds: Mapping[str, Any]) -> Trial:
         """Raises OrtError or TooSlow if the CPU cannot judge."""
         self.bench.progress("running on the CPU")
         trial = Trial(self.bench, self.model, feeds, tolerance_of(self.bench, self.model))
-        _ = trial.expected
+        _, trial.loaded = trial.expected, self._loaded
         return trial
 
     def repaired(self, repairs: Sequence[Repair], trial: Trial | None) -> Sequence[Repair]:
@@ -64,7 +74,9 @@ class Checker:
 
     @contextmanager
     def findings(self, options: Options, repairs: Sequence[Repair], trial: Trial | None) -> Iterator[Iterator[Finding]]:
-        plan = self.bench.plan(self.model, options, repairs)
+        plan = self._loaded.plan if self._loaded else None
+        if not plan or (options, [*repairs]) != (self.bench.options, [*plan.repairs]):
+            plan = self.bench.plan(self.model, options, repairs)
         bench = replace(self.bench, options=options.changed(plan.settings))
         if self.model is None or bench.options.on_cpu:
             yield iter(())

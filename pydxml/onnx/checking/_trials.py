@@ -6,7 +6,7 @@ import itertools
 import math
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -90,6 +90,7 @@ class Trial:
     ) -> None:
         self.bench, self.model, self.values, self.tolerance = bench, model, values, tolerance
         self.finite_only = bench.options.fast_math  # whether only the places count at which the CPU's value is finite
+        self.loaded: Instance | None = None  # the model with the bench's options, if that need not be loaded again
         self._outcomes: dict[str, Outcome] = {}
 
     @cached_property
@@ -101,7 +102,7 @@ class Trial:
     def outcome(self, options: Options, repairs: Sequence[Repair] = ()) -> Outcome:
         if (key := repr((options, repairs))) not in self._outcomes:
             try:
-                with self.bench.load(self.bench.plan(self.model, options, repairs), options) as instance:
+                with self._instance(options, repairs) as instance:
                     fed = {name: each for name, each in (self.values or {}).items() if name in instance.feedable}
                     actual = {} if self.values is None else instance.run(Arguments(fed, as_tensors=False))
             except OrtError as error:
@@ -109,6 +110,11 @@ class Trial:
             else:
                 self._outcomes[key] = Outcome(self._judged(actual) if self.tolerance else ())
         return self._outcomes[key]
+
+    def _instance(self, options: Options, repairs: Sequence[Repair]) -> AbstractContextManager[Instance]:
+        if self.loaded and (options, [*repairs]) == (self.bench.options, [*self.loaded.plan.repairs]):
+            return nullcontext(self.loaded)
+        return self.bench.load(self.bench.plan(self.model, options, repairs), options)
 
     def _judged(self, actual: Mapping[str, Any]) -> tuple[OutputComparison, ...]:
         found = self._compared(actual, self.expected)

@@ -124,9 +124,10 @@ def _tensors(nodes: Sequence[onnx.NodeProto], weights: Sequence[onnx.TensorProto
 
 def _find(data: bytes, content: bytes, position: int) -> int:
     """Where the file has that content as a tensor's raw_data, or -1. A short needle is found much sooner."""
-    field = onnx.TensorProto(raw_data=content).SerializeToString()
-    while (position := data.find(field[:_HEAD], position)) >= 0:
-        if data.startswith(field, position):
-            return position + len(field) - len(content)
+    tag, length = onnx.TensorProto(raw_data=b""), onnx.TensorProto(data_type=len(content))
+    head = bytes(tag.SerializeToString()[:1] + length.SerializeToString()[1:])  # as the field begins, with no copy
+    while (position := data.find(head + content[:_HEAD], position)) >= 0:
+        if data.startswith(content, position + len(head)):
+            return position + len(head)
         position += 1
     return -1

@@ -127,19 +127,16 @@ class DefaultAxis(BaseWorkaround):
 class ScalesAlongAnAxis(BaseWorkaround):
     name = "quantization axis"
     operators = {"QuantizeLinear", "DequantizeLinear"}
-    problem = "ignores its axis and scales along the last one, and is refused above rank 4"
+    problem = "ignores its axis and scales along the last one, is refused above rank 4, and lacks int32"
     effect = "it becomes com.microsoft's operator, or is spelled out for 4 bits"
     case = "(int8[2,2] x) => (y) <float[2] s = {1, 10}, int8[2] z = {0, 1}> { y = DequantizeLinear<axis = 0>(x, s, z) }"
     opset = 21
 
     def match(self, node: Node, known: Analysis) -> object:
-        is_taken = dtype_of(_quantized_side(node)).name in ("int8", "uint8", "int32", "int4", "uint4")
-        return (
-            known.opset >= 21
-            and is_taken
-            and (rank_of(node.input(1)) != 0 or (rank_of(node.x) or 0) > 4)
-            and not node.get("block_size")
-        )
+        dtype = dtype_of(_quantized_side(node)).name
+        is_taken = dtype in ("int8", "uint8", "int32", "int4", "uint4") and not node.get("block_size")
+        is_plain = rank_of(node.input(1)) == 0 and (rank_of(node.x) or 0) <= 4 and dtype != "int32"
+        return known.opset >= 21 and is_taken and not is_plain
 
     def rewrite(self, node: Node, op: Builder) -> Any:
         x, scale, zero = map(node.input, range(3))

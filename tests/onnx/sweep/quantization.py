@@ -77,6 +77,8 @@ def product_to_float(g):
     real, second = g.type("T1" if is_dynamic else "T3"), second if len(second) > 1 else [*second, 2]
     b, scale, zero = operand(g, second, g.type("T2"), _per_column(g, second), real)
     named = {"b_scale": scale, "b_zero_point": g.maybe(zero), "bias": g.maybe(g.values(second[-1:], real))}
+    if not first[-1]:  # the CPU provider then leaves the bias out, and there is no other judge
+        named["bias"] = None
     if is_dynamic:  # whole steps of 1/32 between known ends, so that none is rounded by chance
         steps = g.values(first, "f4", -100, 155).round()
         steps.flat[:2] = [-100, 155][: steps.size]

@@ -186,7 +186,7 @@ def test_a_message_in_a_code_page_is_raised_and_logged(device, caplog, code_page
     placeholder = "n" * len(name)
     graph = f"g (float[a] x, float[b] y) => (float[?] z) {{ [{placeholder}] z = Add(x, y) }}"
     data, feeds = model(graph).replace(placeholder.encode(), name), {"x": np.ones(2, "f4"), "y": np.ones(3, "f4")}
-    with NativeSession(data, {}, Options(), device) as native:  # a Session would mend the name first
+    with NativeSession(data, {}, Options(log_level="warning"), device) as native:  # a Session would mend the name first
         with caplog.at_level(logging.ERROR), pytest.raises(dx.OrtError, match=r"Add node.*\ufffd.*80070057"):
             native.run(feeds)
         assert "\ufffd" in caplog.text

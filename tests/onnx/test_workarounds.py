@@ -18,6 +18,7 @@ BY_NAME = {each.name: each for each in WORKAROUNDS}
 # One run on the software driver cannot show these.
 SHOWN_ELSEWHERE = {
     "frozen value": "it takes two captured runs, as in test_faults.py",
+    "unwritten mask": "what is left unwritten may be 0 by luck, and only the sweep's used memory shows it",
     **dict.fromkeys(("large divisor", "large softsign", "outside of Atanh"), "seen only with NVIDIA's driver"),
 }
 
@@ -84,8 +85,8 @@ def test_fast_math_gives_up_nothing_else(device, name):
         assert_right(session.run(feeds).values(), expected)
 
 
-def is_right_without_workarounds(name):
-    data, feeds, expected = case_of(BY_NAME[name])
+def is_right_without_workarounds(name, is_fixed):
+    data, feeds, expected = case_of(BY_NAME[name], is_fixed=is_fixed)
     given = {key: each.copy() for key, each in feeds.items()}
     try:
         with dx.Device() as device, dx.Session(data, device, workarounds=False, cpu_fallback="allow") as session:
@@ -103,7 +104,7 @@ def test_directml_alone_is_still_wrong(device):
         pytest.skip("many of the faults depend on the driver")
     script = """
         import json
-        from tests.onnx.test_workarounds import BY_NAME, is_right_without_workarounds
-        print(json.dumps([*filter(is_right_without_workarounds, BY_NAME)]))
+        from tests.onnx.test_workarounds import BY_NAME, is_right_without_workarounds as is_right
+        print(json.dumps([name for name in BY_NAME if all(is_right(name, each) for each in (True, False))]))
     """
     assert {*json.loads(run_script(script, timeout=600))} == {*SHOWN_ELSEWHERE}

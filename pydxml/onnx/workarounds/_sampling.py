@@ -124,7 +124,7 @@ class SampledType(BaseWorkaround):
     operators = {"DFT", "GridSample", "STFT"}
     problem = "has shaders for types other than float32 that many drivers refuse"
     effect = "it is computed in float32"
-    case = "(float16[1,6,1] x) => (y) <int64 two = {2}> { y = STFT(x, two, , two) }"
+    case = "(float16[1,6,1] x) => (y) <int64 n = {3}> { y = STFT(x, n, , n) }"
 
     def match(self, node: Node, known: Analysis) -> object:
         return any(dtype_of(each) != np.float32 for each in node.inputs[: 1 + (node.operator == "GridSample")])

@@ -160,8 +160,13 @@ def test_a_nan_is_kept_far_from_its_source_unless_math_is_fast(device):
 
 
 @pytest.mark.parametrize("operator", ["MaxPool<kernel_shape=[2], strides=[2]>", "GlobalMaxPool"])
-def test_a_maximum_is_nan_wherever_in_its_window_that_stands(device, operator):
-    each = case("", f"y = {operator}(x)", {"x": np.float32([[[np.nan, 1], [1, np.nan], [-np.inf, -2], [np.inf, 1]]])})
+@pytest.mark.parametrize("first", ["Identity", "Relu"])
+def test_a_maximum_is_nan_wherever_in_its_window_that_stands(device, first, operator):
+    each = case(
+        "",
+        f"r = {first}(x)  y = {operator}(r)",
+        {"x": np.float32([[[np.nan, 1], [1, np.nan], [-np.inf, 2], [np.inf, 1]]])},
+    )
     with warnings.catch_warnings(action="error"), dx.Session(each.model, device) as session:
         assert_array_equal(session.run(each.feeds)["y"], each.feeds["x"].max(2, keepdims=True))
 

@@ -1,6 +1,7 @@
 import gc
 import json
 import logging
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -373,3 +374,14 @@ def test_a_bad_file_is_named(device, tmp_path, content, message):
 def test_a_wrong_option_is_named(device, options, message):
     with pytest.raises(dx.Error, match=message):
         dx.Session(AFFINE, **{"device": device, **options})
+
+
+@pytest.mark.parametrize("as_tensors", [False, True])
+def test_each_run_reads_its_own_large_input_and_keeps_none(device, as_tensors):
+    text = "g (float[n, 3] x, float k) => (y, z) { y = Add(x, k)  z = ReduceSum(x) }"
+    with dx.Session(model(text), device) as session:
+        for turn, order in enumerate("CCFCC"):
+            x = np.asarray(np.arange(30_000, dtype="f4").reshape(-1, 3) * turn, order=order)
+            assert_array_equal(session.run({"x": x, "k": np.array(turn, "f4")}, as_tensors=as_tensors)["y"], x + turn)
+            watch, x = weakref.ref(x), None
+            assert watch() is None or turn == 0  # the check's objects may wait for the collector

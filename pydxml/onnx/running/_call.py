@@ -39,6 +39,13 @@ def wrong_shape(name: str, target: Target, shape: Shape | None) -> ArgumentError
     return ArgumentError(f"out[{name!r}] has shape {target.shape}, but this run gives {shape}")
 
 
+def memory_for(feed: Any) -> Array:
+    """For a kept call's input. A large one gets only its type and shape, in an array that cannot be written."""
+    if feed.nbytes < KEPT_BYTES:
+        return np.empty(feed.shape, feed.dtype)
+    return np.broadcast_to(np.zeros((), feed.dtype), feed.shape)
+
+
 class Call:
     """Each run reads the inputs' memory as it is then. The caller holds the stream's lock.
 
@@ -134,14 +141,32 @@ class Call:
         is_safe = sharers <= in_place and all(getattr(feeds[key], "shape", None) == target.shape for key in sharers)
         return start_of(target, whole=True) if is_safe and buffer not in self._written else None
 
-    def run(self) -> dict[str, Any]:
+    def run_on(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
+        """Other inputs of the same kinds. They are copied to its memory, or read in place where it has none."""
+        feeds, lent = self.request.feeds, {}
+        for name, memory in feeds.items():
+            if type(memory) is np.ndarray and not memory.flags.writeable:
+                lent[name] = array if (array := inputs[name]).flags.carray else array.copy()
+            else:
+                memory[...] = inputs[name]
+        if not lent:
+            return self.run()
+        with ExitStack() as stack:
+            places = self._native_run[0].args[3]
+            for name, array in lent.items():
+                self._inputs[name] = from_host(self._runtime, stack, array, self._loaded.native.feedable[name])
+                places[[*feeds].index(name)] = self._inputs[name]
+            return self.run({**feeds, **lent})
+
+    def run(self, feeds: Mapping[str, Any] | None = None) -> dict[str, Any]:
         request, bounds = self.request, self._plan.bounds
+        feeds = feeds or request.feeds
         for bound in bounds:
-            check_bound(bound, request.feeds, waits=not request.as_tensors)
+            check_bound(bound, feeds, waits=not request.as_tensors)
         results = self._results()
         if self._watched:
             for bound in (each for each in bounds if each.indices in results or each.sizes in self._watched):
-                check_bound(bound, {**request.feeds, **results}, waits=not request.as_tensors)
+                check_bound(bound, {**feeds, **results}, waits=not request.as_tensors)
             results = {name: results[name] for name in request.names}
         # Only now, since a target may be an input that another output hands back.
         for step in self._after:
@@ -208,7 +233,7 @@ class Call:
         return run(type(targets).from_buffer_copy(targets))  # it fills in the nulls
 
     @cached_property
-    def _native_run(self) -> tuple[Callable[[Any], _Values], ctypes.Array[ctypes.c_void_p]]:
+    def _native_run(self) -> tuple[partial[_Values], ctypes.Array[ctypes.c_void_p]]:
         """Arrays of addresses pass through the raw layer as they are."""
         names = kept(self.stack, [*map(ctypes.create_string_buffer, map(str.encode, (*self._inputs, *self._outputs)))])
         places, count = [*map(ctypes.addressof, names)], len(self._inputs)

@@ -22,7 +22,7 @@ from pydxml.onnx.providers._info import ValueInfo, fits_a_tensor, read_metadata
 from pydxml.onnx.providers._islands import Islands
 from pydxml.onnx.providers._native import NativeSession
 from pydxml.onnx.providers._placement import CpuNode
-from pydxml.onnx.running._call import KEPT_BYTES, Call, Loaded
+from pydxml.onnx.running._call import Call, Loaded, memory_for
 from pydxml.onnx.running._feeds import Arguments, Request, check_arguments
 from pydxml.raw import E_OUTOFMEMORY, ClosedError, DeviceRemovedError, Error, OrtError, OutOfMemoryError, ort
 from pydxml.runtime import PackedType
@@ -130,12 +130,10 @@ class Instance:
                 self._open()
             call, inputs = self._call_for(arguments, owner)
             try:
-                for name, memory in call.request.feeds.items() if inputs else ():
-                    memory[...] = inputs[name]
                 if self.options.graph_capture and not call.is_replay:
                     # In this mode a new shape frees the last run's command allocator, whether that run is done or not.
                     stream.synchronize()
-                results = call.run()
+                results = call.run_on(inputs) if inputs else call.run()
             except BaseException as error:
                 self._explain(error, "running")
                 raise
@@ -146,7 +144,7 @@ class Instance:
         return results
 
     def _call_for(self, arguments: Arguments, owner: object) -> tuple[Call, Any]:
-        """The call, and the inputs if they must be copied to its memory."""
+        """The call, and the inputs if they are not its own."""
         if owner is not None and (call := self._bound.get(owner)) and call.cache_shapes == call.current_cache_shapes():
             return call, None
         if call := self._kept.get(_key(arguments)):
@@ -157,8 +155,10 @@ class Instance:
             return call, None
         key = _key(arguments._replace(inputs=request.feeds))
         if key and key not in self._kept and self._is_worth_keeping(request):
-            empty = self.device.empty if captures else np.empty
-            own = {name: empty(feed.shape, feed.dtype) for name, feed in request.feeds.items()}
+            own = {
+                name: self.device.empty(feed.shape, feed.dtype) if captures else memory_for(feed)
+                for name, feed in request.feeds.items()
+            }
             self._kept[key] = self._lasting_call(request._replace(feeds=own), "run")
         if key in self._kept:
             return self._kept[key], request.feeds
@@ -178,7 +178,7 @@ class Instance:
         if self.options.graph_capture:
             return self._can_capture(request, "run")
         is_plain = all(type(feed) is np.ndarray and fits_a_tensor(self.feedable[name]) for name, feed in feeds.items())
-        return is_plain and len(self._kept) < KEPT_CALLS and sum(feed.nbytes for feed in feeds.values()) < KEPT_BYTES
+        return is_plain and len(self._kept) < KEPT_CALLS
 
     def _can_capture(self, request: Request, verb: str) -> bool:
         """A replay would leave out what the CPU does."""

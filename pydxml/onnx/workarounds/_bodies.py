@@ -126,8 +126,9 @@ def _group_norm(node: Node, op: Builder) -> Any:
     x, gamma, beta = (op.cast(each, "f4") for each in node.inputs)
     x = op("Transpose", x, perm=[0, 3, 1, 2]) if is_last else x
     ones = np.ones(node.get("groups"), "f4")
-    groups = op("Reshape", x, [0, len(ones), -1])
-    y = op("Reshape", op("InstanceNormalization", groups, ones, ones * 0, epsilon=node.get("epsilon")), op("Shape", x))
+    count = op("Div", op("ReduceProd", op.slice(op("Shape", x), 1, 4)), len(ones))
+    groups = op.reshape(x, op.join(op.size(x, 0), [len(ones)], count), 3)
+    y = op.reshape(op("InstanceNormalization", groups, ones, ones * 0, epsilon=node.get("epsilon")), op("Shape", x), 4)
     y = op("Add", op("Mul", y, op("Reshape", gamma, [-1, 1, 1])), op("Reshape", beta, [-1, 1, 1]))
     y = op("Mul", y, op("Sigmoid", y)) if node.get("activation") else y
     return op.cast(op("Transpose", y, perm=[0, 2, 3, 1]) if is_last else y, node.y)

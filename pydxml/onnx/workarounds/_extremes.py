@@ -110,6 +110,11 @@ class SkippedNan(Extreme):
         y, *rest = results if isinstance(results, list) else [results]
         if node.operator in REDUCTIONS:
             return _with_nan_of(op, op("ReduceL1", *node.inputs, **node.attributes), y)
+        is_plain = {*node.attributes} <= {"kernel_shape", "pads", "strides", "ceil_mode", "dilations"}
+        is_plain &= not node.get("ceil_mode") and {*node.get("dilations", ())} <= {1}
+        if is_plain and (maker := maker_of(node.x)) and maker.operator == "Relu":  # no infinities of both signs meet
+            window = {name: node.get(name) for name in ("kernel_shape", "pads", "strides")}
+            return [_with_nan_of(op, op(node.operator.replace("Max", "Average"), node.x, **window), y), *rest]
         met = op(node.operator, op.cast(op("IsNaN", node.x), node.x), **node.attributes)
         return [op("Where", op("Greater", met, 0), math.nan, y), *rest]
 

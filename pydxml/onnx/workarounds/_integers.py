@@ -32,6 +32,22 @@ class RoundedIntegers(BaseWorkaround):
         )
 
 
+class NarrowExponent(BaseWorkaround):
+    name = "narrow exponent"
+    operators = {"Pow"}
+    problem = "is refused with an integer base and a constant exponent of 8 or 16 bits"
+    effect = "that becomes an int32"
+    case = "(int32 x = {2}) => (y) <int8 e = {7}> { y = Pow(x, e) }"
+    is_the_cpus = True
+
+    def match(self, node: Node, known: Analysis) -> object:
+        base, exponent = map(dtype_of, node.inputs)
+        return base.kind == "i" and exponent.kind in "iu" and exponent.itemsize <= 2 and node.input(1) not in known.varying
+
+    def rewrite(self, node: Node, op: Builder) -> Any:
+        return op.again(node.x, op.cast(node.input(1), "i4"))
+
+
 class Int64Extreme(BaseWorkaround):
     name = "int64 extreme"
     operators = {"ReduceMax", "ReduceMin"}

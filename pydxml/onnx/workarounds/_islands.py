@@ -30,7 +30,8 @@ def make_islands(known: Analysis) -> dict[str, Island]:
             inputs, constants = constants, []
         graph = onnx.GraphProto(name="island")
         for at, value in enumerate(inputs):
-            graph.input.append(onnx.helper.make_tensor_value_info(f"{MARK}x{at}", int(value.dtype or 0), None))
+            sizes = None if value.shape is None else [None] * len(value.shape)  # MaxUnpool crashes without a rank
+            graph.input.append(onnx.helper.make_tensor_value_info(f"{MARK}x{at}", int(value.dtype or 0), sizes))
             graph.node.append(onnx.helper.make_node("Identity", [f"{MARK}x{at}"], [value.name or ""]))
         graph.node.append(ir.serde.serialize_node(node.ir))
         graph.initializer.extend(onnx.numpy_helper.from_array(known.constant(each), each.name) for each in constants)

@@ -166,6 +166,29 @@ class TransformOptions(BaseWorkaround):
         return node.input(1) or (known.opset >= 20 and not node.input(2))
 
 
+def _axis_of(transform: Node, known: Analysis) -> Any:
+    return known.constant(transform.input(2)) if transform.input(2) else transform.get("axis", 1)
+
+
+class TwoSamples(BaseWorkaround):
+    name = "two samples"
+    operators = {"DFT"}
+    problem = "is wrong, or crashes, for one side of a signal of two values"
+    effect = "both sides are computed"
+    case = "(float[2,2,12,1] x) => (y) { y = DFT<onesided = 1>(x) }"
+
+    def match(self, node: Node, known: Analysis) -> object:
+        axis, shape = _axis_of(node, known), shape_of(node.x)
+        size = None if axis is None or shape is None else shape[int(axis)]
+        return node.get("onesided") and not (isinstance(size, int) and size > 2)
+
+    def rewrite(self, node: Node, op: Builder) -> Any:
+        if (axis := _axis_of(node, op.known)) is None:
+            raise Unavailable
+        end = op("Add", op("Div", op.size(node.x, int(axis)), 2), 1)
+        return op.slice(op.again(onesided=None), 0, end, int(axis))
+
+
 class OneSample(BaseWorkaround):
     name = "one sample"
     operators = {"DFT"}
@@ -173,16 +196,12 @@ class OneSample(BaseWorkaround):
     effect = "that value is put there"
     case = "(float[1,1,3,2] x) => (y) { y = DFT(x) }"
 
-    @staticmethod
-    def _axis(node: Node, known: Analysis) -> Any:
-        return known.constant(node.input(2)) if node.input(2) else node.get("axis", 1)
-
     def match(self, node: Node, known: Analysis) -> object:
-        axis, shape = self._axis(node, known), shape_of(node.x)
+        axis, shape = _axis_of(node, known), shape_of(node.x)
         return axis is None or shape is None or shape[int(axis)] == 1 or not isinstance(shape[int(axis)], int)
 
     def rewrite(self, node: Node, op: Builder) -> Any:
-        if (axis := self._axis(node, op.known)) is None:
+        if (axis := _axis_of(node, op.known)) is None:
             raise Unavailable
         first = op.slice(_as_complex(op, node.x), 0, 1, int(axis))
         return op.if_at_most(op.size(node.x, int(axis)), 1, op.slice(first, 0, 2, -1), op.again())

@@ -84,6 +84,7 @@ WORKAROUNDS: tuple[BaseWorkaround, ...] = (
     _normalization.SkipInputs(),
     _empty.ManyEmptyOperands(),
     # Values.
+    _integers.NarrowExponent(),
     _integers.RoundedIntegers(),
     _extremes.DoubleExtreme(),
     _extremes.InfinityOfNeitherSign(),
@@ -114,6 +115,7 @@ WORKAROUNDS: tuple[BaseWorkaround, ...] = (
     _integers.CastTo64Bits(),
     # Sizes of 0 and 1.
     _normalization.LoneValue(),
+    _sampling.TwoSamples(),
     _sampling.OneSample(),
     _empty.EmptyInput(),
     _empty.EmptyPart(),

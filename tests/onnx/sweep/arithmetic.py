@@ -153,7 +153,9 @@ def reduction(g):
 def position(g):
     shape = g.shape(1)
     x = g.values(shape, wild=g.type().kind != "f")
-    g.node(x, axis=g.maybe(g.axis(len(shape)), 0.8), keepdims=g.flag(), select_last_index=g.flag())
+    if not shape[(axis := g.maybe(g.axis(len(shape)), 0.8)) or 0]:
+        raise Invalid("nothing has no largest")
+    g.node(x, axis=axis, keepdims=g.flag(), select_last_index=g.flag())
 
 
 @recipe("TopK")

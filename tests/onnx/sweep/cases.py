@@ -105,6 +105,9 @@ class Case:
         with contextlib.suppress(Exception), warnings.catch_warnings(action="ignore"):
             outputs = ReferenceEvaluator(self.proto).run(None, self.feeds)
             declared = onnx.shape_inference.infer_shapes(self.proto).graph.output  # it widens sums of integers
+            ranks = [len(each.type.tensor_type.shape.dim) for each in declared]
+            if any(rank and rank != np.ndim(y) for rank, y in zip(ranks, outputs, strict=True)):
+                return None  # as for a QLinearConv of one dimension
             types = [onnx.helper.tensor_dtype_to_np_dtype(each.type.tensor_type.elem_type or 1) for each in declared]
             return [
                 y if isinstance(y, list) else np.asarray(y).astype(dtype)

@@ -262,7 +262,8 @@ def layer_normalization(g):
     inner = shape[-1 if axis is None else axis :]
     inner = g.narrower(inner) if g.chance(0.2) else inner
     named = {"B": g.maybe(g.values(inner)), "axis": axis, "epsilon": _epsilon(g), "stash_type": g.maybe(1)}
-    g.node(spread(g, shape), g.values(inner), outputs=g.choice([1, 1, 1, 2, 3]), **named)
+    outputs = g.choice([1, 1, 1, 2, 3]) if max(shape) > 1 else 1  # of one value the CPU provider makes a scalar mean
+    g.node(spread(g, shape), g.values(inner), outputs=outputs, **named)
 
 
 @recipe("ms.SkipLayerNormalization ms.SkipSimplifiedLayerNormalization")

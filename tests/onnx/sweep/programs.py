@@ -106,7 +106,7 @@ def sequence(g):
 
     if g.operator == "SequenceEmpty":
         items, count = g.add("SequenceEmpty", dtype=helper.np_dtype_to_tensor_dtype(dtype)), 0
-    elif g.chance(0.2):
+    elif g.chance(0.2) and dtype.name not in ("uint8", "bool", "float64"):  # which the CPU provider lacks
         items = g.add("SplitToSequence", g.values(shape, dtype), axis=axis)
         count, shape[axis] = shape[axis], 1
     else:

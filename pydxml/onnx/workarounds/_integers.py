@@ -42,7 +42,9 @@ class NarrowExponent(BaseWorkaround):
 
     def match(self, node: Node, known: Analysis) -> object:
         base, exponent = map(dtype_of, node.inputs)
-        return base.kind == "i" and exponent.kind in "iu" and exponent.itemsize <= 2 and node.input(1) not in known.varying
+        return (
+            base.kind == "i" and exponent.kind in "iu" and exponent.itemsize <= 2 and node.input(1) not in known.varying
+        )
 
     def rewrite(self, node: Node, op: Builder) -> Any:
         return op.again(node.x, op.cast(node.input(1), "i4"))

@@ -217,6 +217,14 @@ def test_one_empty_output_does_not_spoil_the_others(device, provider):
         assert_right(session.run({"x": x}, out={"z": np.empty(2, "f4")}).values(), [x[:0], x])
 
 
+@pytest.mark.parametrize("body", ["", "k = Neg(w)"], ids=["stored", "folded"])
+def test_an_output_that_is_a_weight_is_not_lost(device, body):
+    weights = {"w" if body else "k": normal(3, 3)}
+    each = case("", f"{body}  p = MatMul(x, k)  y = Neg(p)", {"x": normal(2, 3)}, outputs="y, k", fixed=True, **weights)
+    with warnings.catch_warnings(action="ignore"), dx.Session(each.model, device, self_check=False) as session:
+        assert_right(session.run(each.feeds).values(), each.expected())
+
+
 def test_an_old_operator_set_is_no_obstacle(device):
     each = case("", "y = ReduceProd(x)", {"x": normal(0)}, opset=8)
     with warnings.catch_warnings(action="error"), dx.Session(each.model, device) as session:

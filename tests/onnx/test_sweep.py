@@ -34,11 +34,19 @@ def test_every_kernel_has_a_recipe():
     assert {name.removeprefix(FUSED) for name in kernels()} - RECIPES.keys() == UNREACHABLE
 
 
-@pytest.mark.long
+class Unjudged(Case):
+    """The CPU provider crashes on a few models, which only a worker process survives."""
+
+    cpu = None
+
+    def _finish(self, outputs):
+        pass
+
+
 def test_every_attribute_and_input_is_drawn():
     drawn, stated = defaultdict(set), defaultdict(set)
     for name in (each for each in kernels() if each in RECIPES and not each.startswith("Memcpy")):
-        for g in (Case(seed, name, "plain").draw for seed in range(150)):
+        for g in (Unjudged(seed, name, "plain").draw for seed in range(150)):
             schema = schema_of(g.kernel.domain, g.operator, g.opset)
             stated[name] |= {*schema.attributes, *(each.name for each in schema.inputs)}
             for node in (each for each in g.nodes if each.op_type == g.operator):

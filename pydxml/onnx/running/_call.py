@@ -18,7 +18,7 @@ from pydxml.onnx.providers._native import NativeSession
 from pydxml.onnx.providers._values import from_host, from_tensor, to_host, type_and_shape
 from pydxml.onnx.running._bounds import check_bound
 from pydxml.onnx.running._feeds import Feed, Request, Target
-from pydxml.raw import ArgumentError, ort
+from pydxml.raw import ArgumentError, OrtError, ort
 from pydxml.runtime import Array, PackedType, Storage, host_dtype, save_snapshots
 
 KEPT_BYTES = 64 << 10  # up to here, making a run's values costs more than copying to and from ones that are kept
@@ -221,7 +221,7 @@ class Call:
             fits_a_tensor(info) and not isinstance(info.dtype, PackedType) and name not in self._plan.uncomputed
             for name, info in infos.items()
         )
-        sizes = [getattr(each, "nbytes", 0) for each in results.values()]  # a lost output is None
+        sizes = [getattr(each, "nbytes", 0) for each in results.values()]
         if is_plain and all(sizes) and sum(sizes) < KEPT_BYTES:
             self._arrays = {name: np.empty_like(each) for name, each in results.items()}
             for name, array in self._arrays.items():
@@ -269,7 +269,10 @@ class Call:
             if name in request.out:
                 return request.out[name]
             return self._staged[name].copy() if request.as_tensors else self._staged[name].numpy()
-        if self._keeps_outputs and fits_a_tensor(self._loaded.outputs[name]):
+        info = self._loaded.outputs[name]
+        if not (info.optional or (value and self._runtime.api.HasValue(value))):
+            raise OrtError(ort.ORT_FAIL, f"the output {name!r} was not computed", "OrtApi.Run", "ORT_FAIL")
+        if self._keeps_outputs and fits_a_tensor(info):
             tensor = self._to_tensor(value, name)
             result = tensor if request.as_tensors else tensor.numpy()
         else:

@@ -96,7 +96,7 @@ class OverriddenWeight(Unfused):
 class LostOutput(BaseWorkaround):
     name = "lost output"
     operators = None
-    problem = "is merged with the activation after it, and its own output is lost"
+    problem = "is merged with the activation after it, or folded to a weight, and its own output is lost"
     effect = "the output is a copy"
     case = "(float[2,4] x, float[4,4] w) => (y, z) { y = MatMul(x, w)  z = Sigmoid(y) }"
 
@@ -107,7 +107,7 @@ class LostOutput(BaseWorkaround):
             or len(node.outputs) > 1
         ):
             return False
-        return _may_take_an_activation(node)
+        return _may_take_an_activation(node) or (node.y.uses() and node.y not in known.varying)
 
     def rewrite(self, node: Node, op: Builder) -> Any:
         """A node with two readers is merged with neither."""

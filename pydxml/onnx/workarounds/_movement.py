@@ -133,19 +133,19 @@ class LargeMask(BaseWorkaround):
         return node.y not in known.sizes and rank_of(node.x) != 0 and (count is None or count > 65_535 * 256)
 
     def rewrite(self, node: Node, op: Builder) -> Any:
-        if (rank := rank_of(node.x)) is None:
-            raise Unavailable
         flags = op.cast(op.cast(op("Reshape", op("Flatten", node.x, axis=0), [-1]), bool), "i4")
         turns = op("Mul", op("CumSum", flags, np.int32(0)), flags)  # what is not found goes to place 0
         room = op.join(np.int32([0]), flags)
         end = op.cast(op("Add", op("ReduceSum", flags), 1), "i8")
         every = op("Range", np.int32(0), op.cast(op("Size", node.x), "i4"), np.int32(1))
-        places, rows = op.slice(op("ScatterElements", room, turns, every), 1, end), list[Any]()
-        for axis in range(rank - 1, 0, -1):
-            size = op.cast(op.size(node.x, axis), "i4")
-            outer = op("Div", places, size)
-            places, rows = outer, [op("Sub", places, op("Mul", outer, size)), *rows]
-        return op.cast(op.join(*(op("Unsqueeze", each, axes=[0]) for each in (places, *rows))), "i8")
+        places = op("Unsqueeze", op.slice(op("ScatterElements", room, turns, every), 1, end), axes=[0])
+        shape = op("Shape", node.x)
+        shape = op.slice(op.join([1], shape), op.cast(op.cast(op("Shape", shape), bool), "i8"), END)  # [1] for a scalar
+        axes = count_to(op, op("Shape", shape))
+        is_later = op("Less", op("Unsqueeze", axes, axes=[1]), axes)
+        strides = op.cast(op("ReduceProd", op("Where", is_later, shape, 1), axes=[1]), "i4")
+        steps, sizes = op("Div", places, strides), op.cast(op("Unsqueeze", shape, axes=[1]), "i4")
+        return op.cast(op("Sub", steps, op("Mul", op("Div", steps, sizes), sizes)), "i8")
 
 
 class FewerIndices(BaseWorkaround):

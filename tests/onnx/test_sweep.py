@@ -14,6 +14,9 @@ OPERATORS = [*dict.fromkeys(NAMES)]
 # What a recipe never draws, and why.
 LEFT_OUT = {
     "only training uses it, and its result is random": {"Dropout training_mode", "Dropout seed"},
+    "it came after the provider's newest kernel": {"DequantizeLinear output_dtype", "QuantizeLinear precision"},
+    "its pads are an input, and always stated": {"ms.ConvTransposeWithDynamicPads auto_pad"},
+    "it only adds an output for debugging": {"ms.GroupQueryAttention qk_output"},
     "the CPU provider lacks it, and so does onnx.reference": {
         *("ms.Attention do_rotary", "ms.Attention rotary_embedding_dim", "ms.QAttention do_rotary"),
         *("ms.Attention past_present_share_buffer", "ms.QAttention past_present_share_buffer"),

@@ -40,7 +40,7 @@ def wrong_shape(name: str, target: Target, shape: Shape | None) -> ArgumentError
 
 
 def memory_for(feed: Any) -> Array:
-    """For a kept call's input. A large one gets only its type and shape, in an array that cannot be written."""
+    """For a kept call's input. A large one gets only its type and shape, in an array with no strides."""
     if feed.nbytes < KEPT_BYTES:
         return np.empty(feed.shape, feed.dtype)
     return np.broadcast_to(np.zeros((), feed.dtype), feed.shape)
@@ -61,6 +61,7 @@ class Call:
         self._runs, self._done_at = 0, 0
         self._read: dict[object, set[str]] = {}  # for each buffer, the inputs that are bound to it
         self._written: dict[object, Storage] = {}
+        self._lent: dict[str, tuple[int, ExitStack]] = {}  # for each input with no memory here, where it last lay
         self._staged: dict[str, Tensor] = {}  # outputs that need memory of ours, though the caller gave none
         self._arrays: dict[str, Array] = {}  # where outputs arrive, once it is known that their shapes stay
         self.cache_shapes = self.current_cache_shapes()
@@ -89,6 +90,8 @@ class Call:
         if isinstance(feed, Tensor) and not (feed.size and self._loaded.allocator):
             self._before.append(partial(_assign, array := np.empty(feed.shape, host_dtype(feed.dtype)), feed))
             feed = array
+        if isinstance(feed, np.ndarray) and feed.nbytes >= KEPT_BYTES and not any(feed.strides):
+            self._lent[name] = 0, self.stack.enter_context(ExitStack())
         if isinstance(feed, list) or not (isinstance(feed, Tensor) or self._is_captured):
             return from_host(self._runtime, self.stack, kept(self.stack, feed), info)
         if isinstance(feed, Tensor) and (memory := start_of(feed, whole=False)):
@@ -143,20 +146,18 @@ class Call:
 
     def run_on(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
         """Other inputs of the same kinds. They are copied to its memory, or read in place where it has none."""
-        feeds, lent = self.request.feeds, {}
-        for name, memory in feeds.items():
-            if type(memory) is np.ndarray and not memory.flags.writeable:
-                lent[name] = array if (array := inputs[name]).flags.carray else array.copy()
-            else:
+        feeds = {**self.request.feeds}
+        for name, memory in self.request.feeds.items():
+            if name not in self._lent:
                 memory[...] = inputs[name]
-        if not lent:
-            return self.run()
-        with ExitStack() as stack:
-            places = self._native_run[0].args[3]
-            for name, array in lent.items():
-                self._inputs[name] = from_host(self._runtime, stack, array, self._loaded.native.feedable[name])
-                places[[*feeds].index(name)] = self._inputs[name]
-            return self.run({**feeds, **lent})
+                continue
+            array = feeds[name] = inputs[name] if inputs[name].flags.carray else inputs[name].copy()
+            address, stack = self._lent[name]
+            if address != array.ctypes.data:  # a value holds no more than that
+                stack.close()
+                value = self._inputs[name] = from_host(self._runtime, stack, array, self._loaded.native.feedable[name])
+                self._native_run[0].args[3][[*feeds].index(name)], self._lent[name] = value, (array.ctypes.data, stack)
+        return self.run(feeds)
 
     def run(self, feeds: Mapping[str, Any] | None = None) -> dict[str, Any]:
         request, bounds = self.request, self._plan.bounds
@@ -230,10 +231,11 @@ class Call:
 
     def _run_without(self) -> _Values:
         run, targets = self._native_run
-        return run(type(targets).from_buffer_copy(targets))  # it fills in the nulls
+        values: _Values = run(type(targets).from_buffer_copy(targets))  # it fills in the nulls
+        return values
 
     @cached_property
-    def _native_run(self) -> tuple[partial[_Values], ctypes.Array[ctypes.c_void_p]]:
+    def _native_run(self) -> tuple[partial[Any], ctypes.Array[ctypes.c_void_p]]:
         """Arrays of addresses pass through the raw layer as they are."""
         names = kept(self.stack, [*map(ctypes.create_string_buffer, map(str.encode, (*self._inputs, *self._outputs)))])
         places, count = [*map(ctypes.addressof, names)], len(self._inputs)

@@ -135,7 +135,7 @@ class LargeMask(BaseWorkaround):
     def rewrite(self, node: Node, op: Builder) -> Any:
         flags = op.cast(op.cast(op("Reshape", op("Flatten", node.x, axis=0), [-1]), bool), "i4")
         turns = op("Mul", op("CumSum", flags, np.int32(0)), flags)  # what is not found goes to place 0
-        room = op.join(np.int32([0]), flags)
+        room = op.join(np.zeros(1, "i4"), flags)
         end = op.cast(op("Add", op("ReduceSum", flags), 1), "i8")
         every = op("Range", np.int32(0), op.cast(op("Size", node.x), "i4"), np.int32(1))
         places = op("Unsqueeze", op.slice(op("ScatterElements", room, turns, every), 1, end), axes=[0])

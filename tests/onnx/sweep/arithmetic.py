@@ -211,14 +211,23 @@ def fused_product(g):
 
 @recipe("ms.FusedMatMulActivation")
 def activated_product(g):
-    a, b, alpha = g.values([2, 3, g.integer(1, 4)]), g.values([2, 3, 4]), g.factor() or 1.0
-
-    def expected():
-        exponentials = np.exp(alpha * a.astype("f8").mT @ b.astype("f8"))
-        return [(exponentials / exponentials.sum(-1, keepdims=True)).astype(a.dtype)]
-
-    g.expected = expected
-    g.node(a, b, transA=1, alpha=alpha, activation="Softmax", activation_axis=-1)
+    a, b, alpha = g.values([2, g.integer(1, 4), 3]), g.values([2, 3, 4]), g.factor() or 1.0
+    if a.dtype not in ("f4", "f2"):
+        raise Invalid("no provider has that")
+    y, named, operands = alpha * a.astype("f8") @ b.astype("f8"), {"alpha": alpha}, []
+    for letter, each in zip("AB", (a, b), strict=True):
+        named |= {f"trans{letter}": g.flag(), f"transBatch{letter}": g.flag()}
+        each = each.mT if named[f"trans{letter}"] else each
+        operands.append((each.swapaxes(0, 1) if named[f"transBatch{letter}"] else each).copy())
+    activation, stated, result = g.choice(
+        [
+            ("Softmax", {"axis": -1}, np.exp(y) / np.exp(y).sum(-1, keepdims=True)),
+            ("HardSigmoid", {"alpha": 0.25, "beta": 0.5}, np.clip(y / 4 + 0.5, 0, 1)),
+            ("Selu", {"alpha": 1.5, "gamma": 2.0}, 2 * np.where(y > 0, y, 1.5 * np.expm1(y))),
+        ]
+    )
+    g.expected = lambda: [result.astype(a.dtype)]
+    g.node(*operands, activation=activation, **named, **{f"activation_{key}": each for key, each in stated.items()})
 
 
 @recipe("Gemm")

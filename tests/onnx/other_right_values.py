@@ -92,7 +92,7 @@ EXCUSES = (
         "one value lies halfway between two steps, so the last bit of the scale decides",
         lambda actual, expected, *_: assert_allclose(actual.astype(int), expected, 0, 1),
     ),
-    Excuse("test_qlinearmatmul_?D_int8_float32", "the suite wraps around, where ONNX says to saturate", _saturated),
+    Excuse("test_qlinearmatmul_?D_int8_float*", "the suite wraps around, where ONNX says to saturate", _saturated),
     Excuse(
         "test_maxunpool_export_with_output_shape",
         "the suite takes the indices to be in a smaller tensor, and ONNX says that they are in the result",

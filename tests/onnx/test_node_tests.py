@@ -14,6 +14,7 @@ UNUSUAL_VALUES = [
     *("test_optional_has_element_empty_optional_input", "test_string_concat_utf8", "test_equal_string"),
     *("test_string_split_empty_tensor", "test_slice_start_out_of_bounds", "test_constant", "test_size"),
     *("test_cast_FLOAT_to_FLOAT8E5M2", "test_cast_BFLOAT16_to_FLOAT", "test_reduce_sum_empty_set", "test_asin"),
+    "test_sequence_map_add_2_sequences",
 ]
 
 

@@ -228,7 +228,8 @@ def _seeded(node: Node, arrays: Mapping[str, Any], *, are_real: bool) -> dict[st
         if name in kept or (are_real and math.prod(shape) == 1):
             values = array
         elif dtype.kind in "iu" and dtype.itemsize > 1:
-            values = array if name != node.x.name or node.ir.domain else random.integers(1, 9, shape)
+            is_data = (name == node.x.name and not node.ir.domain) or node.operator in ("Div", "Mod")  # 0 would crash
+            values = random.integers(1, 9, shape) if is_data else array
         elif dtype.kind in "biu" or "int" in dtype.name:
             values = random.integers(0, 2 if dtype.kind == "b" else 8, shape)
         else:

@@ -25,7 +25,7 @@ class FunctionBody(SpelledOut):
     name = "function body"
     operators = {
         "CastLike", "CenterCropPad", "Gelu", "GroupNormalization", "HardSwish", "Mish", "NegativeLogLikelihoodLoss",
-        "SequenceMap", "SoftmaxCrossEntropyLoss", "Swish",
+        "SoftmaxCrossEntropyLoss", "Swish",
     }  # fmt: skip
     problem = "is made of other operators, which have faults of their own"
     case = "(float[2] x = {0.5, -2}, bool like = {1}) => (y) { y = CastLike(x, like) }"

@@ -121,6 +121,37 @@ class OneSidedSum(BaseWorkaround):
         return op.again(*operands, equation=f"{','.join(kept)}->{result}")
 
 
+class SeveralSums(BaseWorkaround):
+    name = "several sums"
+    operators = {"Einsum"}
+    problem = "crashes where it sums over several axes of two operands"
+    effect = "those become one"
+    case = '(float[2,3,2] a, float[3,2,4] b) => (y) { y = Einsum<equation = "nhd,hdo->no">(a, b) }'
+
+    @staticmethod
+    def _summed(node: Node) -> str:
+        first, *others, result = (set(term) - {"."} for term in _terms(node))
+        return "".join(sorted((first & others[0]) - result)) if len(others) == 1 else ""
+
+    def match(self, node: Node, known: Analysis) -> object:
+        return len(self._summed(node)) > 1 and is_real(node.x)
+
+    def rewrite(self, node: Node, op: Builder) -> Any:
+        *terms, result = _terms(node)
+        summed, operands, merged = self._summed(node), [], []
+        for value, term in zip(node.inputs, terms, strict=True):
+            letters = term.replace("...", "")
+            if len({*letters}) < len(letters) or (rank := rank_of(value) if "." in term else len(term)) is None:
+                raise Unavailable
+            kept = "".join(each for each in term if each not in summed)
+            turned = value if term == kept + summed else op("Einsum", value, equation=f"{term}->{kept}{summed}")
+            count = op("ReduceProd", op.slice(op("Shape", turned), outer := rank - len(summed), rank))
+            sizes = op.join(*(op.size(turned, axis) for axis in range(outer)), count)
+            operands.append(op.reshape(turned, sizes, outer + 1))
+            merged.append(kept + summed[0])
+        return op.again(*operands, equation=f"{','.join(merged)}->{result}")
+
+
 class DotProducts(BaseWorkaround):
     name = "dot products"
     operators = {"Einsum"}

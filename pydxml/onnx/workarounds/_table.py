@@ -59,6 +59,7 @@ WORKAROUNDS: tuple[BaseWorkaround, ...] = (
     _products.VectorFactor(),
     _products.HighRankProduct(),
     _products.OneSidedSum(),
+    _products.SeveralSums(),
     _products.DotProducts(),
     _windows.SingleWindow(),
     _windows.AutomaticPadding(),

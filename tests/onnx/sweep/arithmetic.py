@@ -146,6 +146,8 @@ def reduction(g):
     if g.operator == "ReduceProd":
         x = g.values(shape, None, 0.9, 1.1) if is_float else np.where(g.numbers.random(shape) < 6 / (1 + x.size), x, 1)
     axes = [1] if g.mood == "large" else g.maybe(g.axes(len(shape), g.chance(0.9)), 0.8)
+    if g.operator == "ReduceMean" and not x.size and min(axes or [0]) < 0:
+        raise Invalid("the CPU provider ignores such an axis, and ONNX does not define the mean of nothing")
     g.node(np.asarray(x, g.type()), axes=axes, keepdims=g.flag(), noop_with_empty_axes=g.maybe(1, 0.2))
 
 

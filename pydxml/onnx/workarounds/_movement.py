@@ -134,11 +134,19 @@ class LargeMask(BaseWorkaround):
 
     def rewrite(self, node: Node, op: Builder) -> Any:
         flags = op.cast(op.cast(op("Reshape", op("Flatten", node.x, axis=0), [-1]), bool), "i4")
-        turns = op("Mul", op("CumSum", flags, np.int32(0)), flags)  # what is not found goes to place 0
-        room = op.join(np.zeros(1, "i4"), flags)
-        end = op.cast(op("Add", op("ReduceSum", flags), 1), "i8")
-        every = op("Range", np.int32(0), op.cast(op("Size", node.x), "i4"), np.int32(1))
-        places = op("Unsqueeze", op.slice(op("ScatterElements", room, turns, every), 1, end), axes=[0])
+        flags = op.join(np.zeros(1, "i4"), flags)  # what is not found goes to place 0
+        counts = op("CumSum", flags, np.int32(0))
+        turns = op("Reshape", op.cast(op("Mul", counts, flags), "i8"), [1, 1, 1, -1])
+        every = op("Range", np.int32(-1), op.cast(op("Size", node.x), "i4"), np.int32(1))
+
+        def scattered(part: Any) -> Any:
+            """DirectML lacks ScatterElements from operator set 18 on. MaxUnpool serves, but only for floats."""
+            floats = op("Reshape", op.cast(part, "f4"), [1, 1, 1, -1])
+            return op.cast(op("Reshape", op("MaxUnpool", floats, turns, kernel_shape=[1, 1]), [1, -1]), "i4")
+
+        high = op("Div", every, 4096)
+        places = op("Add", op("Mul", scattered(high), 4096), scattered(op("Sub", every, op("Mul", high, 4096))))
+        places = op.slice(places, 1, op.cast(op("Add", op.slice(counts, -1, END), 1), "i8"), 1)
         shape = op("Shape", node.x)
         shape = op.slice(op.join([1], shape), op.cast(op.cast(op("Shape", shape), bool), "i8"), END)  # [1] for a scalar
         axes = count_to(op, op("Shape", shape))

@@ -66,9 +66,14 @@ def piper(folder):
 
 
 def kokoro(folder):
+    """What enters its vocoder becomes the first output. With a made-up voice, rounding alone decides the sound."""
     style = np.random.default_rng(0).normal(0, 0.1, (1, 256)).astype("f4")
     feeds = {"input_ids": np.int64([[0, 50, 83, 54, 0]]), "style": style, "speed": np.float32([1.5])}
-    return hub_file("onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model.onnx"), feeds
+    whole = onnx.load(hub_file("onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model.onnx"))
+    first = next(node for node in whole.graph.node if node.op_type == "LeakyRelu" and "/generator/" in node.name)
+    whole.graph.output.insert(0, onnx.ValueInfoProto(name=first.input[0]))
+    onnx.save(whole, folder / "model.onnx")
+    return folder / "model.onnx", feeds
 
 
 def decoder(folder):

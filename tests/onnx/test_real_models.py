@@ -18,14 +18,10 @@ MODELS = {
     "minilm_float16": (35, {}),
     "minilm_int8": (25, {}),
     "piper": (60, {"RandomNormalLike": 2}),
-    "kokoro": (10, {"ScatterND": 1}),
+    "kokoro": (60, {"ScatterND": 1}),
     "decoder": (90, {}),
     "resnet18_per_channel": (25, {}),
 }
-
-
-def spectrogram(sound):
-    return abs(np.fft.rfft(np.lib.stride_tricks.sliding_window_view(sound.ravel(), 512)[::128] * np.hanning(512)))
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -38,8 +34,6 @@ def test_it_is_right(device, tmp_path, name):
         actual, report = next(iter(session.run(feeds).values())), session.verify(feeds)
         assert Counter(node.operator for node in session.cpu_nodes if not node.shape_arithmetic) == cpu_work
     expected = on_the_cpu(str(path), feeds)[0].astype("f8")
-    if name == "kokoro":  # rounding moves its phases, which the ear does not hear
-        actual, expected = map(spectrogram, (actual, expected))
     ratio = 10 * np.log10(np.square(expected).sum() / np.square(actual - expected).sum())
     print(f"{name}: {ratio:.0f} dB; {report.outputs[0]}")
     assert ratio > least

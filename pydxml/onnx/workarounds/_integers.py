@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import onnx_ir as ir
 
+from pydxml.onnx._options import NO_FUSION
 from pydxml.onnx.loading._analysis import Analysis
 from pydxml.onnx.loading._graph import Node, dtype_of
 from pydxml.onnx.loading._operators import REDUCTIONS
@@ -36,7 +37,7 @@ class NarrowExponent(BaseWorkaround):
     name = "narrow exponent"
     operators = {"Pow"}
     problem = "is refused with an integer base and a constant exponent of 8 or 16 bits"
-    effect = "that becomes an int32"
+    effect = "that becomes an int32, and graph fusion is off"
     case = "(int32 x = {2}) => (y) <int8 e = {7}> { y = Pow(x, e) }"
     is_the_cpus = True
 
@@ -47,6 +48,7 @@ class NarrowExponent(BaseWorkaround):
         )
 
     def rewrite(self, node: Node, op: Builder) -> Any:
+        op.settings["config"] = {NO_FUSION: "1"}
         return op.again(node.x, op.cast(node.input(1), "i4"))
 
 

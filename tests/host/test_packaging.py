@@ -173,7 +173,7 @@ def test_onnxruntime_directml_is_asked_for_only_where_it_has_wheels(wheel, syste
     there = {"platform_system": system, "platform_machine": machine, "sys_platform": sys_platform, "os_name": os_name}
     requirements = map(Requirement, read_headers(wheel, "METADATA").get_all("Requires-Dist"))
     asked = {each.name for each in requirements if not each.marker or each.marker.evaluate(there)}
-    assert asked == {"numpy", "pillow", "tqdm", *needed}
+    assert asked == {"ml-dtypes", "numpy", "onnx", "onnx-ir", "pillow", "platformdirs", "tqdm", *needed}
 
 
 @pytest.mark.parametrize("source", ["wheel", "wheel_from_git"])

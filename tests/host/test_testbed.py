@@ -400,7 +400,8 @@ def test_the_test_command_runs_each_side_in_its_python(tmp_path):
 def test_the_manuals_commands_work():
     blocks = re.findall(r"```sh\npython3 (.*)\n```", (CHECKOUT / "docs/development.md").read_text(encoding="utf-8"))
     results = [run(sys.executable, *shlex.split(block), cwd=CHECKOUT) for block in blocks]
-    assert [result.returncode for result in results] == [0, 0, 0]
+    assert [result.returncode for result in results] == [0, 0, 0, 0]
     assert results[0].stdout == "win32\n"
     assert "3 passed" in results[1].stdout
     assert "0 of 20 programs failed" in results[2].stdout
+    assert "5 models: 5 right" in results[3].stdout

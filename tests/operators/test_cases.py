@@ -35,7 +35,7 @@ def test_creates_its_operator(device, case):
 
 def test_the_selftest_passes_with_only_the_required_packages(device, tmp_path):
     """This is where each case is checked by value: in each type, eagerly, with `out=`, and in each compile mode."""
-    for name in ("ml_dtypes", "onnx", "pytest", "scipy"):
+    for name in ("pytest", "scipy"):
         (tmp_path / f"{name}.py").write_text("raise ImportError")
     path, file = os.pathsep.join([str(tmp_path), os.environ.get("PYTHONPATH", "")]), tmp_path / "report.json"
     # ONNX Runtime writes descriptors after recording them, which that mode cannot follow.

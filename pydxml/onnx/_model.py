@@ -85,20 +85,16 @@ class Model:
         feeds, is_checked = self.instance.request(arguments).feeds, False
         with suppress(OutOfMemoryError), self._checker(self._cache.passed()) as checker:  # it needs the model twice
             checker.borrow(self.instance)
-            # Behind `device.wait`, a tensor's values may never come.
-            unseen = [
-                name
-                for name, each in feeds.items()
-                if isinstance(each, Tensor) and checker.bench.device is not self._device
-            ]
-            seen = {name: each for name, each in feeds.items() if name not in unseen}
-            values = {**feeds, **on_the_host(seen)}
-            is_checked = self._check(
-                checker, livelier(self.instance.feedable, values, unseen=unseen) if unseen else values
-            )
+            is_checked = self._check(checker, self._values(checker, feeds))
         results = self._run(arguments, owner)
         self._checked(remembered=is_checked)
         return results
+
+    def _values(self, checker: Checker, feeds: Mapping[str, Any]) -> Mapping[str, Any]:
+        """The feeds on the host. Behind `device.wait` a tensor's values may never come, so they are made up."""
+        is_held = checker.bench.device is not self._device
+        unseen = [name for name, each in feeds.items() if is_held and isinstance(each, Tensor)]
+        return on_the_host(livelier(self.instance.feedable, feeds, unseen=unseen) if unseen else feeds)
 
     def _check(self, checker: Checker, feeds: Mapping[str, Any], trial: Any = None) -> bool:
         """Whether the verdict is worth remembering: whether its inputs could have shown a fault."""
@@ -141,10 +137,7 @@ class Model:
                 return
         try:
             with self._checker(set()) as checker:
-                is_held = checker.bench.device is not self._device
-                unseen = [name for name, each in request.feeds.items() if is_held and isinstance(each, Tensor)]
-                feeds = livelier(self.instance.feedable, request.feeds, unseen=unseen) if unseen else request.feeds
-                more = checker.for_a_refusal(error, on_the_host(feeds), plan.repairs)
+                more = checker.for_a_refusal(error, self._values(checker, request.feeds), plan.repairs)
             self._repair(replace(self._plan([*plan.repairs, *more]), is_checked=plan.is_checked))
         except ArgumentError as changed:
             error.add_note(f"It was not looked into, since {changed}")

@@ -10,7 +10,7 @@ from typing import Any
 
 import onnx
 
-from pydxml.compute import MAX_ELEMENTS, level_advice, stream_of
+from pydxml.compute import MAX_ELEMENTS, MAX_RANK, level_advice, stream_of
 from pydxml.onnx._options import Options
 from pydxml.onnx._plan import Repair, Workaround, name_in_the_file, origin
 from pydxml.onnx.checking._cutting import beginning
@@ -18,7 +18,8 @@ from pydxml.onnx.checking._kinds import Finding, Kinds
 from pydxml.onnx.checking._optimized import optimized
 from pydxml.onnx.checking._search import Search, settings_to_try, tolerance_of
 from pydxml.onnx.checking._trials import Bench, Outcome, Trial, seed_random_nodes
-from pydxml.onnx.loading._graph import Node, count_of, shape_of
+from pydxml.onnx.loading._graph import Node, count_of, rank_of, shape_of
+from pydxml.onnx.loading._operators import MOST_AXES
 from pydxml.onnx.providers._info import shape_text
 from pydxml.onnx.providers._native import TooSlow
 from pydxml.onnx.running._instance import Instance
@@ -26,6 +27,7 @@ from pydxml.onnx.workarounds._base import ALL_ON_THE_CPU, NO_FUSION, ON_THE_CPU,
 from pydxml.onnx.workarounds._bodies import has_body
 from pydxml.onnx.workarounds._draft import Draft
 from pydxml.onnx.workarounds._islands import can_be_an_island
+from pydxml.onnx.workarounds._products import MOST_PRODUCT_AXES, PRODUCTS
 from pydxml.raw import E_INVALIDARG, OrtError, UnsupportedError
 
 ROUNDS = 12  # of finding faults and repairing them
@@ -75,7 +77,7 @@ class Checker:
     @contextmanager
     def findings(self, options: Options, repairs: Sequence[Repair], trial: Trial | None) -> Iterator[Iterator[Finding]]:
         plan = self._loaded.plan if self._loaded else None
-        if not plan or (options, [*repairs]) != (self.bench.options, [*plan.repairs]):
+        if not (plan and self.bench.would_make(plan, options, repairs)):
             plan = self.bench.plan(self.model, options, repairs)
         bench = replace(self.bench, options=options.changed(plan.settings))
         if self.model is None or bench.options.on_cpu:
@@ -174,7 +176,10 @@ class Checker:
             f"{name}={each}" for name, each in node.attributes.items() if isinstance(each, int | float | str | list)
         ]:
             words += f", with {', '.join(stated)}"
-        if any((count_of(each) or 0) > MAX_ELEMENTS for each in node.inputs):
+        most = MOST_PRODUCT_AXES if node.operator in PRODUCTS else MOST_AXES.get(node.operator, MAX_RANK)
+        if any((rank_of(each) or 0) > most for each in node.inputs):
+            words += f". Its limit for {node.operator} is rank {most}"
+        elif any((count_of(each) or 0) > MAX_ELEMENTS for each in node.inputs):
             words += f". Its limit is {MAX_ELEMENTS:,} elements in a tensor"
         advice = level_advice(stream_of(self.bench.device))
         return OrtError(error.code, f"{words}.{advice} {error.message}", error.call, error.name)

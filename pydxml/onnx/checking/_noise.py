@@ -38,10 +38,10 @@ def with_noise(model: onnx.ModelProto, options: Options) -> onnx.ModelProto:
             if node.operator.startswith("Reduce") or node.operator in ("CumSum", "DFT", "STFT")
             else terms
         )
-        results = op.again(
+        results = op.all_again(
             *(noisy(each, dtype_of(each)) if each and not each.is_initializer() else each for each in terms)
         )
-        pairs = zip(node.outputs, results if isinstance(results, list) else [results], strict=True)
+        pairs = zip(node.outputs, results, strict=True)
         return [noisy(new, dtype_of(old)) for old, new in pairs]
 
     inexact = (node for node in known.nodes if node.operator not in EXACT and node.ir not in known.shape_arithmetic)

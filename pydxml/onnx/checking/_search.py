@@ -40,10 +40,10 @@ def tolerance_of(bench: Bench, model: onnx.ModelProto | None) -> Tolerance:
 
 def settings_to_try(options: Options) -> Iterator[dict[str, Any]]:
     """Arguments of `Session`, the cheapest first, and then all together."""
-    singles: list[dict[str, Any]] = [{"graph_capture": False}, {"config": {**options.config, NO_FUSION: "1"}}]
-    singles[1] |= {"graph_capture": False}
     levels = list(OPTIMIZATIONS)
-    singles += [
+    singles: list[dict[str, Any]] = [
+        {"graph_capture": False},
+        {"config": {**options.config, NO_FUSION: "1"}, "graph_capture": False},
         {"metacommands": False},
         *({"optimization": each} for each in levels[: levels.index(options.optimization)][::-1]),
     ]

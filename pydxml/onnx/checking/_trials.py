@@ -61,6 +61,10 @@ class Bench:
             settings |= each.settings
         return Plan(b"", settings=settings, workarounds=[each.report for each in repairs], repairs=repairs)
 
+    def would_make(self, plan: Plan, options: Options, repairs: Sequence[Repair]) -> bool:
+        """Whether these give that plan again, which was made with the bench's own options."""
+        return options == self.options and [*repairs] == [*plan.repairs]
+
     def load(self, plan: Plan, options: Options, **more: Any) -> Instance:
         return Instance(self.source, plan, replace(options, profile=None, log_level="fatal"), self.device, **more)
 
@@ -112,7 +116,7 @@ class Trial:
         return self._outcomes[key]
 
     def _instance(self, options: Options, repairs: Sequence[Repair]) -> AbstractContextManager[Instance]:
-        if self.loaded and (options, [*repairs]) == (self.bench.options, [*self.loaded.plan.repairs]):
+        if self.loaded and self.bench.would_make(self.loaded.plan, options, repairs):
             return nullcontext(self.loaded)
         return self.bench.load(self.bench.plan(self.model, options, repairs), options)
 

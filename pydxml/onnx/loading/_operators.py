@@ -20,6 +20,12 @@ LIGHT = VIEWS | {
     "Tile", "Transpose", "Where",
 }  # fmt: skip
 RANDOM = {"Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"}
+# Where the DirectML provider takes fewer than DirectML's own most.
+MOST_AXES = {
+    **dict.fromkeys(("AveragePool", "Conv", "ConvTranspose", "LpPool", "MaxPool"), 5),
+    **dict.fromkeys(("ConvInteger", "MaxUnpool", "QLinearConv", "Trilu"), 4),
+    "ReverseSequence": 2,
+}
 
 _ALL, _AFTER_FIRST = slice(None), slice(1, None)
 # The inputs whose values decide the shape of a node's result.

@@ -60,9 +60,14 @@ class Builder:
         return made[0] if outputs == 1 else made
 
     def again(self, *inputs: Any, **attributes: Any) -> Any:
-        """The node itself, with these first inputs in place of its own. An attribute of None is dropped.
+        """As `all_again`, but a node's only output comes without a list."""
+        made = self.all_again(*inputs, **attributes)
+        return made[0] if len(made) == 1 else made
 
-        If it has several outputs this gives a list, with None for those that are left out.
+    def all_again(self, *inputs: Any, **attributes: Any) -> list[Any]:
+        """The outputs of the node itself, with these first inputs in place of its own; None for those left out.
+
+        An attribute of None is dropped.
         """
         node = self._node
         values: list[Any] = [x if x is None or isinstance(x, ir.Value) else self.constant(x) for x in inputs]
@@ -78,7 +83,7 @@ class Builder:
         self._nodes[-1].meta.update(node.ir.meta if is_first else {})
         for old, new in zip(node.outputs, made, strict=True):
             new.name = new.name if old else ""
-        return made[0] if len(made) == 1 else [each if each.name else None for each in made]
+        return [each if each.name else None for each in made]
 
     def constant(self, value: Any, like: Any = None) -> ir.Value:
         dtype = like.numpy() if isinstance(like, ir.DataType) else like

@@ -21,6 +21,7 @@ from pydxml.onnx.workarounds._base import ALL_ON_THE_CPU, ON_THE_CPU, BaseWorkar
 from pydxml.onnx.workarounds._bodies import expand
 from pydxml.onnx.workarounds._builder import Builder, Unavailable
 from pydxml.onnx.workarounds._empty import DOWNLOAD
+from pydxml.onnx.workarounds._functions import FunctionBody
 from pydxml.onnx.workarounds._indices import watch_indices
 from pydxml.onnx.workarounds._islands import can_be_an_island, make_islands
 from pydxml.onnx.workarounds._table import FROZEN_VALUE, WORKAROUNDS
@@ -133,7 +134,7 @@ class Draft:
     def _is_for_directml(self, node: Node) -> bool:
         schema = None if node.ir.domain else schema_of(node.operator, self.known.opset)
         is_too_new = schema and schema.since_version > _NEWEST_KERNELS
-        has_no_kernel = is_too_new and node.operator not in (WORKAROUNDS[0].operators or ())
+        has_no_kernel = is_too_new and node.operator not in FunctionBody.operators
         return not (node.on_cpu or has_no_kernel)
 
     def rewrite(self, nodes: Sequence[Node], rewrite: Callable[[Node, Builder], Any]) -> list[bool]:

@@ -160,8 +160,7 @@ class EmptyAmongResults(BaseWorkaround):
 
     def rewrite(self, node: Node, op: Builder) -> Any:
         op.settings["graph_capture"] = False
-        results = op.again()
-        pairs = zip(node.outputs, results if isinstance(results, list) else [results], strict=True)
+        pairs = zip(node.outputs, op.all_again(), strict=True)
         return [self._downloaded(op, old, new) if self._is_at_risk(old, op.known) else new for old, new in pairs]
 
     @staticmethod

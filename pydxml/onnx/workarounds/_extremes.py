@@ -106,8 +106,7 @@ class SkippedNan(Extreme):
         return super().match(node, known) and _may_be_nan(node.x, known)
 
     def rewrite(self, node: Node, op: Builder) -> Any:
-        results = op.again()
-        y, *rest = results if isinstance(results, list) else [results]
+        y, *rest = op.all_again()
         if node.operator in REDUCTIONS:
             return _with_nan_of(op, op("ReduceL1", *node.inputs, **node.attributes), y)
         is_plain = {*node.attributes} <= {"kernel_shape", "pads", "strides", "ceil_mode", "dilations"}

@@ -95,8 +95,7 @@ class Int64Order(BaseWorkaround):
     def rewrite(self, node: Node, op: Builder) -> Any:
         """With the sign bit flipped, int64 values have the order of uint64 ones, which DirectML gets right."""
         operands = node.inputs[:1] if node.operator in ("TopK", *REDUCTIONS) else node.inputs
-        results = op.again(*(each and op.cast(op("Add", each, _SIGN_BIT), "u8") for each in operands))
-        y, *rest = results if isinstance(results, list) else [results]
+        y, *rest = op.all_again(*(each and op.cast(op("Add", each, _SIGN_BIT), "u8") for each in operands))
         if dtype_of(node.y) == np.int64 and not node.operator.startswith("Arg"):
             y = op("Add", op("Cast", y, to=int(ir.DataType.INT64)), _SIGN_BIT)
         return [y, *rest]

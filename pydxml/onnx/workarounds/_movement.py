@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import onnx_ir as ir
 
+from pydxml.compute import MAX_RANK
 from pydxml.onnx.loading._analysis import Analysis
 from pydxml.onnx.loading._graph import Node, count_of, dtype_of, maker_of, rank_of, shape_of
-from pydxml.onnx.loading._operators import SHAPE_READERS
+from pydxml.onnx.loading._operators import MOST_AXES, SHAPE_READERS
 from pydxml.onnx.workarounds._attention_bodies import count_to
 from pydxml.onnx.workarounds._base import BaseWorkaround, is_half
 from pydxml.onnx.workarounds._builder import END, Builder, Unavailable
@@ -222,16 +223,10 @@ class RankLimit(BaseWorkaround):
     operators = None
     problem = "is refused, or is wrong, with so many axes"
     case = "(float[2,1,5] x, int64[1] n = {2}) => (y) { y = ReverseSequence(x, n) }"
-    _MOST = {
-        **dict.fromkeys(("AveragePool", "Conv", "ConvTranspose", "LpPool", "MaxPool"), 5),
-        **dict.fromkeys(("ConvInteger", "MaxUnpool", "QLinearConv", "Trilu"), 4),
-        "ReverseSequence": 2,
-    }
 
     def match(self, node: Node, known: Analysis) -> object:
         ranks = [rank_of(each) for each in (node.x, node.y)]
         if node.operator == "ReverseSequence" and None in ranks:  # it would remove the device
             return True
-        return node.operator not in SHAPE_READERS and max(each or 0 for each in ranks) > self._MOST.get(
-            node.operator, 8
-        )
+        most = MOST_AXES.get(node.operator, MAX_RANK)
+        return node.operator not in SHAPE_READERS and max(each or 0 for each in ranks) > most

@@ -24,8 +24,8 @@ class InFloat32(BaseWorkaround):
     effect = "it is computed in float32"
 
     def rewrite(self, node: Node, op: Builder) -> Any:
-        results = op.again(*(op.cast(each, "f4") if is_half(each) else each for each in node.inputs))
-        pairs = zip(node.outputs, results if isinstance(results, list) else [results], strict=True)
+        results = op.all_again(*(op.cast(each, "f4") if is_half(each) else each for each in node.inputs))
+        pairs = zip(node.outputs, results, strict=True)
         return [op("Cast", new, to=int(old.dtype)) if is_half(old) else new for old, new in pairs]
 
 
@@ -131,8 +131,7 @@ class LoneValue(BaseWorkaround):
         return is_real(node.x) and not any(isinstance(size, int) and size != 1 for size in sizes)
 
     def rewrite(self, node: Node, op: Builder) -> Any:
-        results, bias, rank = op.again(), node.input(3 if node.ir.domain else 2), rank_of(node.x)
-        y, *rest = results if isinstance(results, list) else [results]
+        (y, *rest), bias, rank = op.all_again(), node.input(3 if node.ir.domain else 2), rank_of(node.x)
         if node.operator == "InstanceNormalization":
             if rank is None:
                 raise Unavailable
@@ -170,8 +169,8 @@ class MixedDoubles(BaseWorkaround):
         return {dtype_of(each) == np.float64 for each in node.inputs} == {False, True}
 
     def rewrite(self, node: Node, op: Builder) -> Any:
-        results = op.again(*(op.cast(each, "f8") for each in node.inputs))
-        pairs = zip(node.outputs, results if isinstance(results, list) else [results], strict=True)
+        results = op.all_again(*(op.cast(each, "f8") for each in node.inputs))
+        pairs = zip(node.outputs, results, strict=True)
         return [old and op("Cast", new, to=int(old.dtype)) for old, new in pairs]
 
 
@@ -219,8 +218,7 @@ class BatchFirst(BaseWorkaround):
             each and op("Transpose", each, perm=[1, 0, 2]) if at in (0, 5, 6) else each
             for at, each in enumerate(node.inputs)
         ]
-        results = op.again(*inputs, layout=None)
-        results = results if isinstance(results, list) else [results]
+        results = op.all_again(*inputs, layout=None)
         return [
             each and op("Transpose", each, perm=[1, 0, 2] if at else [2, 0, 1, 3]) for at, each in enumerate(results)
         ]

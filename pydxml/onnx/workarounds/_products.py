@@ -11,6 +11,7 @@ from pydxml.onnx.workarounds._base import BaseWorkaround, is_real
 from pydxml.onnx.workarounds._builder import END, Builder, Unavailable
 from pydxml.onnx.workarounds._functions import SpelledOut
 
+MOST_PRODUCT_AXES = 4
 PRODUCTS = {"MatMul", "MatMulInteger", "QLinearMatMul"}
 
 
@@ -65,7 +66,7 @@ class HighRankProduct(BaseWorkaround):
     case = "(float[2,1,2,4,3] a, float[2,1,3,2] b) => (y) { y = MatMul(a, b) }"
 
     def match(self, node: Node, known: Analysis) -> object:
-        return max(rank_of(node.input(at)) or 0 for at in (0, second_factor(node))) > 4
+        return max(rank_of(node.input(at)) or 0 for at in (0, second_factor(node))) > MOST_PRODUCT_AXES
 
     def rewrite(self, node: Node, op: Builder) -> Any:
         a, b = node.x, node.input(second_factor(node))
@@ -99,6 +100,10 @@ def _terms(einsum: Node) -> list[str]:
     return [*terms.split(","), result if arrow else "..." * ("." in terms) + "".join(once)]
 
 
+def _letters(einsum: Node) -> list[set[str]]:
+    return [set(term) - {"."} for term in _terms(einsum)]
+
+
 class OneSidedSum(BaseWorkaround):
     name = "one-sided sum"
     operators = {"Einsum"}
@@ -107,7 +112,7 @@ class OneSidedSum(BaseWorkaround):
     case = '(float[3,4] a, float[2,4] b) => (y) { y = Einsum<equation = "ik,jk->i">(a, b) }'
 
     def match(self, node: Node, known: Analysis) -> object:
-        first, *others, result = (set(term) - {"."} for term in _terms(node))
+        first, *others, result = _letters(node)
         return len(others) == 1 and (first ^ others[0]) - result and is_real(node.x)
 
     def rewrite(self, node: Node, op: Builder) -> Any:
@@ -130,7 +135,7 @@ class SeveralSums(BaseWorkaround):
 
     @staticmethod
     def _summed(node: Node) -> str:
-        first, *others, result = (set(term) - {"."} for term in _terms(node))
+        first, *others, result = _letters(node)
         return "".join(sorted((first & others[0]) - result)) if len(others) == 1 else ""
 
     def match(self, node: Node, known: Analysis) -> object:

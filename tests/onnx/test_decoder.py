@@ -68,14 +68,12 @@ def on_the_cpu_alone(data, count):
 def test_the_tokens_are_the_cpus_and_only_they_are_downloaded(device, monkeypatch, attention, faults):
     data, sizes, real = decoder(attention), [], device._stream.download
     monkeypatch.setattr(device._stream, "download", lambda storage: sizes.append(storage.nbytes) or real(storage))
-    with dx.Session(data, device) as session:
-        made = [next(tokens := onnx_decoder.generate(session, PROMPT, 8, in_place=attention is GROUPED))]
-        sizes.clear()  # the first run is checked
-        made += tokens
+    with dx.Session(data, device, self_check=False) as session:  # the check downloads its first inputs
+        made = list(onnx_decoder.generate(session, PROMPT, 8, in_place=attention is GROUPED))
         assert [each.fault for each in session.workarounds] == faults
     assert made == on_the_cpu_alone(data, 8)
     assert len(set(made)) > 2
-    assert (len(sizes), max(sizes)) == (7, 8)
+    assert (len(sizes), max(sizes)) == (8, 8)
 
 
 def test_the_program_prints_text(tmp_path, monkeypatch, capsys):

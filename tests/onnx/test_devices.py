@@ -148,7 +148,7 @@ COMPILING = pytest.mark.parametrize(("free_dimensions", "call"), [({}, "CompileO
 
 
 def square(device, free_dimensions):
-    with dx.Session(model(PRODUCT), device, free_dimensions=free_dimensions, self_check=False) as session:
+    with dx.Session(model(PRODUCT), device, free_dimensions=free_dimensions, workarounds=False) as session:
         assert_array_equal(session.run({"x": np.eye(8, dtype="f4")})["y"], np.eye(8))
 
 
@@ -165,7 +165,7 @@ def test_metacommands_off_reaches_directml(monkeypatch, free_dimensions, call):
         before = references(device.dml_device)
         monkeypatch.setattr(directml.IDMLDevice1, call, watched)
         square(device, free_dimensions)
-        assert {flag & directml.DML_EXECUTION_FLAG_DISABLE_META_COMMANDS for flag in flags} == {2}
+        assert [flag & directml.DML_EXECUTION_FLAG_DISABLE_META_COMMANDS for flag in flags] == [2]
         assert references(device.dml_device) == before
 
 
@@ -178,10 +178,15 @@ def test_the_device_that_turns_metacommands_off_goes_with_its_session(device, mo
         return real(proxy, interface)
 
     monkeypatch.setattr(_no_metacommands, "implement", watched)
-    with dx.Session(model(PRODUCT), device, free_dimensions=free_dimensions, metacommands=False) as session:
+    options = {"free_dimensions": free_dimensions, "metacommands": False}
+    with dx.Session(model(PRODUCT), device, self_check=False, **options) as session:
         session.run({"x": np.eye(8, dtype="f4")})
-        assert [at for at, each in enumerate(proxies) if each()] == [0]  # the others were the check's
+        assert [each() is not None for each in proxies] == [True]
     assert proxies[0]() is None
+    with dx.Session(model(PRODUCT), device, **options) as session:
+        session.run({"x": np.eye(8, dtype="f4")})
+        assert [at for at, each in enumerate(proxies) if each()] == [1]  # the later ones were the check's
+    assert proxies[1]() is None
 
 
 @COMPILING

@@ -13,7 +13,7 @@ from numpy.testing import assert_array_equal
 import pydxml as dx
 from tests.onnx.fault_cases import CASES, case, crop, normal
 from tests.onnx.fused_graphs import Program
-from tests.onnx.models import assert_right, model, on_the_cpu, proto, through_onnxruntime
+from tests.onnx.models import AFFINE, assert_right, model, on_the_cpu, proto, through_onnxruntime
 from tests.processes import run_script
 
 FAULTY = {name: each for name, each in CASES.items() if each.fault}
@@ -25,12 +25,13 @@ DEPENDS_ON_THE_DRIVER = {
 }
 
 
+@pytest.mark.parametrize("self_check", [False, True], ids=["unchecked", "checked"])
 @pytest.mark.parametrize("name", CASES)
-def test_session_is_right(device, name):
+def test_session_is_right(device, name, self_check):
     each = CASES[name]
     with (
         warnings.catch_warnings(action="error"),
-        dx.Session(each.model, device, cpu_fallback="allow", self_check=False) as session,
+        dx.Session(each.model, device, cpu_fallback="allow", self_check=self_check) as session,
     ):
         assert_right(session.run(each.feeds).values(), each.expected())
         assert_right(session.run({key: device.tensor(x) for key, x in each.feeds.items()}).values(), each.expected())
@@ -120,7 +121,7 @@ def test_plain_onnxruntime_still_freezes_a_value(device, provider):
 )
 def test_a_power_with_a_positive_constant_is_left_alone(device, body):
     with dx.Session(case("", body, {"x": normal(3)}, two=np.float32(2)).model, device) as session:
-        assert {each.fault for each in session.workarounds} <= {"function body"}
+        assert [each.fault for each in session.workarounds] == ["function body"] * ("CastLike" in body)
 
 
 def test_an_exponent_may_be_overridden(device):
@@ -149,6 +150,30 @@ def test_a_relu_keeps_infinity_and_gives_a_positive_zero(device, dtype):
     each = case("", "r = Relu(x)  y = Reciprocal(r)", {"x": np.array([np.inf, -np.inf, -2], dtype)})
     with dx.Session(each.model, device) as session:
         assert session.run(each.feeds)["y"].tolist() == [0, np.inf, np.inf]
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f4"])
+def test_infinity_is_not_taken_for_nan(device, dtype):
+    each = case("", "y = Relu(x)", {"x": np.array([np.inf, -np.inf, -0.0], dtype)})
+    with dx.Session(each.model, device) as session:
+        assert session.run(each.feeds)["y"].tolist() == [np.inf, 0, 0]
+        assert [each.fault for each in session.workarounds] == ["merged relu"]
+
+
+def test_a_cast_to_float16_reaches_infinity(device):
+    each = case("", "y = Cast<to=10>(x)", {"x": np.float32([1, 1e6])})
+    for workarounds in False, True:
+        with dx.Session(each.model, device, workarounds=workarounds) as session:
+            is_right = session.run(each.feeds)["y"].tolist() == [1, np.inf]  # without them, drivers differ
+            assert bool(session.verify(each.feeds)) == is_right
+    assert is_right
+
+
+def test_verify_reports_a_nan_that_is_dropped_far_from_its_source(device):
+    each = case("", "r = Sqrt(x)  n = Neg(r)  y = Relu(n)", {"x": np.float32([-1, 4])})
+    with dx.Session(each.model, device, workarounds=False) as session:
+        report = session.verify(each.feeds)
+        assert (bool(report), report.outputs[0].expected, report.node) == (False, "nan", "the Relu node that gives 'y'")
 
 
 def test_a_nan_is_kept_far_from_its_source_unless_math_is_fast(device):
@@ -184,8 +209,10 @@ def test_a_model_in_the_ort_format_is_checked_as_a_whole(device, tmp_path):
     each, options = CASES["(4, 3) @ vector"], onnxruntime.SessionOptions()
     options.optimized_model_filepath, options.log_severity_level = str(path := tmp_path / "model.ort"), 3
     onnxruntime.InferenceSession(each.model, options, ["CPUExecutionProvider"])
-    with dx.Session(path, device, workarounds=False) as session:
+    with warnings.catch_warnings(action="error"), dx.Session(path, device, workarounds=False) as session:
         assert not session.verify(each.feeds)
+    with dx.Session(path, device, workarounds=False, graph_capture=True) as session:
+        assert not session._model.instance.options.graph_capture
     with dx.Session(path, device, cpu_fallback="allow") as session:
         with pytest.warns(dx.KnownFaultWarning, match="the model differs.*the whole model runs on the CPU"):
             assert_right(session.run(each.feeds).values(), each.expected())
@@ -198,7 +225,7 @@ def test_a_graph_that_is_refused_runs_unfused(device):
     program = Program(547)
     assert program.outcome(workarounds=False) == (False, ["OrtError"])
     with pytest.warns(dx.KnownFaultWarning, match="the model is refused.*graph fusion is off"):
-        assert program.outcome()[0]
+        assert program.outcome() == (True, ["refusal", "merged relu"])
 
 
 @pytest.mark.parametrize(
@@ -273,6 +300,24 @@ def test_the_table_can_be_turned_off(device):
         assert not np.allclose(session.run(each.feeds)["y"], each.expected()[0])
 
 
+def test_a_model_that_matches_nothing_has_no_workarounds(device):
+    with dx.Session(AFFINE, device) as session:
+        loaded = session._model.instance
+        for rows in 1, 2, 50:
+            session.run({"x": normal(rows, 3)})
+        assert (session.workarounds, session._model.instance) == ((), loaded)
+
+
+def test_an_empty_run_leaves_other_runs_right(device):
+    each = CASES["empty product"]
+    a, b = normal(2, 3), normal(3, 2)
+    with dx.Session(each.model, device) as session:
+        bound = session.bind({"a": device.tensor(a), "b": b})
+        earlier = bound.run()["y"]
+        assert_array_equal(session.run(each.feeds)["y"], np.zeros((2, 2)))
+        assert_right([earlier, bound.run()["y"], session.run({"a": a, "b": b})["y"]], [a @ b] * 3)
+
+
 @pytest.mark.parametrize("name", ["empty product", "more of a prompt", "NaN in Relu(x)"])
 def test_no_run_loads_the_model_again(device, name):
     each = CASES[name]
@@ -296,13 +341,14 @@ def test_a_rewritten_model_keeps_its_external_data_and_its_facts(device, tmp_pat
 
 
 @pytest.mark.parametrize("fixed", [False, True])
-def test_a_refused_node_is_named_with_its_shapes(device, fixed):
+def test_a_refused_node_is_named_with_its_shapes_and_the_limit(device, fixed):
     body = "r = Relu(a)  first = MatMul(b, b)  wide = Reshape(r, s)  y = MatMul(wide, first)  z = Neg(y)"
     each = case(
         "", body, {"a": normal(8, 4, 3), "b": normal(3, 3)}, outputs="z", fixed=fixed, s=np.int64([2, 2, 2, 4, 3])
     )
     inputs = r"'wide' float\[2, 2, 2, 4, 3\], 'first' float\[3, 3\]"
-    with pytest.raises(dx.OrtError, match=f"refuses the MatMul node that gives 'y', whose inputs are {inputs}"):
+    message = f"refuses the MatMul node that gives 'y', whose inputs are {inputs}. Its limit for MatMul is rank 4"
+    with pytest.raises(dx.OrtError, match=message):
         dx.Session(each.model, device, log_level="fatal", workarounds=False).run(each.feeds)
 
 

@@ -59,8 +59,10 @@ def test_it_repairs_what_the_table_would_have(device, name, cure):
         pytest.warns(dx.KnownFaultWarning, match=cure) as caught,
         dx.Session(data, device, **ONLY_THE_CHECK) as session,
     ):
-        assert_right(session.run(feeds).values(), expected)
+        for _ in range(2):
+            assert_right(session.run(feeds).values(), expected)
     assert [each.cure for each in session.workarounds] == [cure]
+    assert [each.filename for each in caught if each.category is dx.KnownFaultWarning] == [__file__]
     assert {each.filename for each in caught} == {__file__}
 
 

@@ -102,6 +102,12 @@ def test_what_counts_as_agreeing(actual, expected, agrees):
     assert compare("y", actual, expected, Tolerance(1e-3)).agrees == agrees
 
 
+def test_random_outputs_raise_no_alarm(device):
+    data = model("g (float[9] x) => (float[9] y) { r = RandomNormalLike(x)  y = Add(r, x) }")
+    with dx.Session(data, device, cpu_fallback="allow") as session:
+        assert session.verify()
+
+
 def test_random_nodes_are_compared_with_the_same_seeds(device):
     text = "g (float[4, 3] x) => (y) { v = RandomNormal<shape = [3]>()  y = MatMul(x, v) }"
     for workarounds in True, False:
@@ -156,7 +162,8 @@ def check(tmp_path):
 
 def test_the_command_says_what_it_made_up(check, tmp_path, device):
     done = check(AFFINE, "--adapter", device.adapter.description)
-    assert (done.returncode, done.stderr.splitlines()[:2]) == (0, ["loading", "running on the CPU"])
+    steps = [line for line in done.stderr.splitlines() if not line.startswith("checking kind ")]
+    assert (done.returncode, [*dict.fromkeys(steps)]) == (0, ["loading", "running on the CPU", "running on the device"])
     assert "free dimensions set to 1: batch" in done.stdout
     assert "free dimensions" not in check(AFFINE, "-f", "batch=3").stdout
     np.save(tmp_path / "x.npy", normal(5, 3))
@@ -186,7 +193,8 @@ def test_the_command_reports_a_mismatch_as_json(check, tmp_path):
     )
     assert report["outputs"][0]["error"] > report["outputs"][0]["tolerance"]
     assert report["saved"] == str(tmp_path / "part" / "model.onnx")
-    assert "split" in [each["fault"] for each in json.loads(check(BURIED.model, "--json").stdout)["workarounds"]]
+    listed = json.loads(check(BURIED.model, "--json").stdout)["workarounds"]
+    assert [each["fault"] for each in listed] == ["merged relu", "large angle", "split"]
 
 
 @pytest.mark.parametrize(

@@ -107,4 +107,4 @@ def test_directml_alone_is_still_wrong(device):
         from tests.onnx.test_workarounds import BY_NAME, is_right_without_workarounds as is_right
         print(json.dumps([name for name in BY_NAME if all(is_right(name, each) for each in (True, False))]))
     """
-    assert {*json.loads(run_script(script, timeout=600))} <= {*SHOWN_ELSEWHERE}
+    assert {*json.loads(run_script(script, timeout=600)), "unwritten mask"} == {*SHOWN_ELSEWHERE}

@@ -375,3 +375,9 @@ def test_damage_anywhere_gives_our_error_or_a_model(device):
             dx.Session(data, device, log_level="fatal").close()
     with dx.Session(each.model + b"\x38\x00", device) as session:  # a graph that is a number counts as unknown
         assert_right(session.run(each.feeds).values(), on_the_cpu(each.model, each.feeds))
+
+
+def test_a_classifiers_maps_with_a_free_batch(device):
+    text = "g (float[n, 2] x) => (z) { p = Neg(x)  z = ai.onnx.ml.ZipMap<classlabels_int64s = [4, 5]>(p) }"
+    session = dx.Session(model(text, opsets='"": 19, "ai.onnx.ml": 1'), device, cpu_fallback="allow")
+    assert session.run({"x": [[1, 2]]})["z"] == [{4: -1, 5: -2}]

@@ -19,7 +19,9 @@ BY_NAME = {each.name: each for each in WORKAROUNDS}
 SHOWN_ELSEWHERE = {
     "frozen value": "it takes two captured runs, as in test_faults.py",
     "unwritten mask": "what is left unwritten may be 0 by luck, and only the sweep's used memory shows it",
-    **dict.fromkeys(("large divisor", "large softsign", "outside of Atanh"), "seen only with NVIDIA's driver"),
+    **dict.fromkeys(
+        ("large divisor", "large softsign", "near a pole", "outside of Atanh"), "seen only with NVIDIA's driver"
+    ),
 }
 
 
@@ -40,7 +42,7 @@ def case_of(workaround, *, is_fixed=True):
         for size in () if is_fixed else kind.shape.dim:
             size.dim_param = f"size{next(names)}"
     copies = {name: each.copy() for name, each in feeds.items()}
-    if workaround.is_the_cpus and not graph.node[0].domain:
+    if (workaround.is_the_cpus or workaround.name == "float64 convolution") and not graph.node[0].domain:
         return made.SerializeToString(), feeds, [*map(np.asarray, ReferenceEvaluator(made).run(None, copies))]
     if formula := {"channels last": _channels_last, "lone channel": _bias}.get(workaround.name):  # no CPU kernel
         return made.SerializeToString(), feeds, formula(**feeds)

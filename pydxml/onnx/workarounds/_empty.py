@@ -13,8 +13,9 @@ from pydxml.onnx.loading._analysis import Analysis
 from pydxml.onnx.loading._graph import Node, count_of, dtype_of, rank_of, shape_of
 from pydxml.onnx.loading._operators import REDUCTIONS
 from pydxml.onnx.workarounds._base import BaseWorkaround
-from pydxml.onnx.workarounds._builder import Builder, Unavailable
+from pydxml.onnx.workarounds._builder import END, Builder, Unavailable
 from pydxml.onnx.workarounds._products import PRODUCTS, second_factor
+from pydxml.onnx.workarounds._sampling import axis_of
 from pydxml.onnx.workarounds._windows import window_of
 
 _FILLS = {
@@ -136,6 +137,28 @@ class EmptyGrid(BaseWorkaround):
         return op.branch(is_empty, lambda: op("Expand", np.zeros((), dtype_of(node.y)), sizes), op.again)
 
 
+class EmptySignal(BaseWorkaround):
+    name = "empty signal"
+    operators = {"DFT"}
+    problem = "crashes when its input is empty"
+    effect = "it is skipped then"
+    case = "(float[0,4,1] x) => (y) { y = DFT<onesided = 1>(x) }"
+
+    def match(self, node: Node, known: Analysis) -> object:
+        return known.may_be_empty(node.x)
+
+    def rewrite(self, node: Node, op: Builder) -> Any:
+        if (axis := axis_of(node, op.known)) is None:
+            raise Unavailable
+
+        def nothing() -> Any:
+            y = op("Expand", np.zeros((), dtype_of(node.y)), op.join(op.slice(op("Shape", node.x), 0, -1), [2]))
+            end = op("Add", op("Div", op.size(node.x, int(axis)), 2), 1) if node.get("onesided") else END
+            return op.slice(y, 0, end, int(axis))
+
+        return op.branch(op("Equal", op("Size", node.x), 0), nothing, op.again)
+
+
 class EmptyAmongResults(BaseWorkaround):
     """A Loop of no rounds hands on its input. It runs on the CPU, and each input of such a node is downloaded alone."""
 
@@ -147,7 +170,7 @@ class EmptyAmongResults(BaseWorkaround):
 
     @staticmethod
     def _is_at_risk(value: Any, known: Analysis) -> bool:
-        if not (value and value.is_graph_output() and known.may_be_empty(value)):
+        if not (value and value.type and value.is_graph_output() and known.may_be_empty(value)):  # a map has no type
             return False
         # A run looks after the model's own tensors.
         return not isinstance(value.type, ir.TensorType) or (

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from pydxml.onnx.loading._analysis import Analysis
-from pydxml.onnx.loading._graph import Node, dtype_of, maker_of
+from pydxml.onnx.loading._graph import Node, dtype_of, maker_of, rank_of
 from pydxml.onnx.loading._operators import REDUCTIONS
 from pydxml.onnx.workarounds._base import SPELLED_OUT, BaseWorkaround, is_half, is_real
 from pydxml.onnx.workarounds._builder import Builder, Unavailable
@@ -92,6 +92,21 @@ class DroppedNan(Extreme):
         for source in dict.fromkeys(self._sources(node, op.known)):
             y = _with_nan_of(op, source, y)
         return y
+
+
+class LowestMaximum(Extreme):
+    name = "lowest maximum"
+    operators = {"GlobalMaxPool"}
+    problem = "gives the lowest float for -inf"
+    effect = "it becomes a ReduceMax"
+    case = "(float[1,2,1] x = {-inf, 2}) => (y) { y = GlobalMaxPool(x) }"
+    is_the_cpus = True
+
+    def match(self, node: Node, known: Analysis) -> object:
+        return super().match(node, known) and (rank_of(node.x) or 0) > 2
+
+    def rewrite(self, node: Node, op: Builder) -> Any:
+        return op("ReduceMax", node.x, axes=[*range(2, rank_of(node.x) or 0)])
 
 
 class SkippedNan(Extreme):
@@ -249,6 +264,23 @@ class LargeAngle(Extreme):
         low = op("Mul", m, op("Gather", np.array([each % 2**32 / 2**32 for each in turns], "f4"), row))
         angle = op("Mul", op.cast(op("Add", high, op.cast(low, "i4")), "f4"), 2 * math.pi / 2**32)
         return op.cast(op.again(op("Where", is_large, angle, x)), node.y)
+
+
+class NearAPole(Extreme):
+    name = "near a pole"
+    operators = {"Tan"}
+    problem = "may lose its digits near a pole, since Direct3D bounds only the absolute error of a cosine"
+    effect = "a series takes its place there"
+    case = "(float[2] x = {1.5707, -4.7123}) => (y) { y = Tan(x) }"
+
+    def rewrite(self, node: Node, op: Builder) -> Any:
+        """The first two parts of pi have so few bits that their multiples are exact."""
+        rest = x = op.cast(node.x, "f4")
+        pole = op("Add", op("Floor", op("Mul", x, 1 / math.pi)), 0.5)
+        for part in 3.140625, 127 / 2**17, math.pi - 3.140625 - 127 / 2**17:
+            rest = op("Sub", rest, op("Mul", pole, part))
+        series = op("Sub", op("Mul", rest, 1 / 3), op("Reciprocal", rest))
+        return op.cast(op("Where", op("Less", op("Abs", rest), 0.03), series, op.again(x)), node.y)
 
 
 class LargeExponentials(BaseWorkaround):

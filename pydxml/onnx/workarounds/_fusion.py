@@ -160,6 +160,7 @@ class EmptyConstant(WithoutOptimizer):
     problem = "is dropped by an optimizer, which takes an empty constant for one that changes nothing"
     optimizer = "NoopElimination"
     case = "(float[2,1] x) => (y) <float[0] k = {}> { n = Neg(x)  s = Add(n, k)  y = Neg(s) }"
+    is_the_cpus = True
 
     def match(self, node: Node, known: Analysis) -> object:
         return any(count_of(each) == 0 and each not in known.varying for each in node.inputs)
@@ -172,9 +173,24 @@ class PaddedMaximum(WithoutOptimizer):
     optimizer = "Pad_Fusion"
     case = """(float[1,1,2] x = {-1, -2}) => (y) <int64[6] p = {0, 0, 1, 0, 0, 1}> {
         w = Pad(x, p)  y = MaxPool<kernel_shape = [2]>(w) }"""
+    is_the_cpus = True
 
     def match(self, node: Node, known: Analysis) -> object:
         return any(each.operator == "MaxPool" for each in followers_of(node.y, {"Cast"}))
+
+
+class ChosenDequantization(WithoutOptimizer):
+    name = "chosen dequantization"
+    operators = {"Where"}
+    problem = "crashes an optimizer where it takes a dequantized value whose scale is not constant"
+    optimizer = "WhereDummyDq"
+    case = """(uint8[2] x, float s, uint8 z) => (y) <float k = {0}> {
+        d = DequantizeLinear(x, s, z)  c = Less(d, k)  y = Where(c, k, d) }"""
+    is_the_cpus = True
+
+    def match(self, node: Node, known: Analysis) -> object:
+        makers = (each for each in map(maker_of, node.inputs[1:]) if each and "DequantizeLinear" in each.operator)
+        return any(not each.is_initializer() or each.is_graph_input() for x in makers for each in x.inputs[1:] if each)
 
 
 class FrozenValue(BaseWorkaround):

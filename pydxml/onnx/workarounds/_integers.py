@@ -33,6 +33,20 @@ class RoundedIntegers(BaseWorkaround):
         )
 
 
+class IntegerRelu(BaseWorkaround):
+    name = "integer relu"
+    operators = {"Relu"}
+    problem = "crashes on integers once it is merged with the node before it"
+    effect = "it becomes a Max"
+    case = "(int32[2] x = {-3, 4}) => (y) { s = Add(x, x)  y = Relu(s) }"
+
+    def match(self, node: Node, known: Analysis) -> object:
+        return dtype_of(node.x).kind == "i" and node.x.producer()
+
+    def rewrite(self, node: Node, op: Builder) -> Any:
+        return op("Max", node.x, 0)
+
+
 class NarrowExponent(BaseWorkaround):
     name = "narrow exponent"
     operators = {"Pow"}

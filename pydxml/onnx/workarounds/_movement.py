@@ -15,6 +15,8 @@ from pydxml.onnx.workarounds._attention_bodies import count_to
 from pydxml.onnx.workarounds._base import BaseWorkaround, is_half
 from pydxml.onnx.workarounds._builder import END, Builder, Unavailable
 
+_FAR = 2**30
+
 
 class InferredSize(BaseWorkaround):
     name = "inferred size"
@@ -78,6 +80,25 @@ class StepsWithoutAxes(BaseWorkaround):
             else np.arange(count, dtype=dtype_of(starts))
         )
         return op.again(*node.inputs[:3], axes)
+
+
+class FarBounds(BaseWorkaround):
+    name = "far bounds"
+    operators = {"Slice"}
+    problem = "takes an empty slice for a huge one where its bounds are over 2**31 apart"
+    effect = "they are brought nearer"
+    case = """(float[2,2] x) => (y) <int64[2] a = {0, 3}, int64[2] b = {0, -9223372036854775808}> {
+        y = Slice(x, a, b) }"""
+
+    def match(self, node: Node, known: Analysis) -> object:
+        starts, ends = (known.constant(node.input(at)) for at in (1, 2))
+        steps = known.constant(node.input(4)) if node.input(4) else 1
+        if starts is None or ends is None or steps is None:
+            return False
+        return np.any((starts.astype("f8") - ends) * np.sign(steps) > _FAR)
+
+    def rewrite(self, node: Node, op: Builder) -> Any:
+        return op.again(node.x, *(np.clip(op.known.constant(node.input(at)), -_FAR, _FAR - 1) for at in (1, 2)))
 
 
 class UnorderedAxes(BaseWorkaround):

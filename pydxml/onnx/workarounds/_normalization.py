@@ -224,6 +224,25 @@ class BatchFirst(BaseWorkaround):
         ]
 
 
+class NoSteps(BaseWorkaround):
+    name = "no steps"
+    operators = {"GRU", "LSTM", "RNN"}
+    problem = "gives some of its first state for a sequence of length 0, and 0 for the rest"
+    effect = "all of that state is made 0"
+    case = """(float[1,1,1] x, float[1,3,1] w, int32[1] n = {0}, float[1,1,1] h) => (y, last) {
+        y, last = GRU<hidden_size = 1>(x, w, w, , n, h) }"""
+
+    def match(self, node: Node, known: Analysis) -> object:
+        lengths = known.constant(node.input(4))
+        may_be_zero = node.input(4) and (lengths is None or not lengths.all())
+        return may_be_zero and any(node.inputs[5:7]) and any(node.outputs[1:])
+
+    def rewrite(self, node: Node, op: Builder) -> Any:
+        y, *states = op.all_again()
+        has_steps = op("Reshape", op.cast(node.input(4), bool), [-1, 1, 1] if node.get("layout") else [-1, 1])
+        return [y, *(each and op("Where", has_steps, each, 0) for each in states)]
+
+
 class RecurrentOptions(BaseWorkaround):
     name = "recurrent options"
     operators = {"GRU", "LSTM", "RNN"}

@@ -6,7 +6,8 @@ import string
 from typing import Any
 
 from pydxml.onnx.loading._analysis import Analysis
-from pydxml.onnx.loading._graph import Node, rank_of
+from pydxml.onnx.loading._graph import Node, followers_of, rank_of
+from pydxml.onnx.loading._operators import VIEWS
 from pydxml.onnx.workarounds._base import BaseWorkaround, is_real
 from pydxml.onnx.workarounds._builder import END, Builder, Unavailable
 from pydxml.onnx.workarounds._functions import SpelledOut
@@ -56,6 +57,25 @@ class VectorFactor(BaseWorkaround):
         product = _with_factors(node, op, node.x, op("Reshape", factor, op.join(sizes, op.slice([1], 0, added))))
         sizes = op("Shape", product)
         return op("Reshape", product, op.slice(sizes, 0, op("Sub", op("Shape", sizes), added)))
+
+
+class SoftmaxOfAProduct(BaseWorkaround):
+    name = "softmax of a product"
+    operators = {"MatMul", "ms.FusedMatMul", "ms.FusedMatMulActivation"}
+    problem = "is merged with a Softmax, whose axis is then counted in its first operand and not in its result"
+    effect = "that operand gets the result's rank"
+    case = """(float[3] a, float[3,6] b) => (y) <float k = {0.5}> { p = MatMul(a, b)  s = Mul(p, k)  y = Softmax(s) }"""
+
+    def match(self, node: Node, known: Analysis) -> object:
+        first, second = map(rank_of, node.inputs)
+        followers = followers_of(node.y, VIEWS | {"Cast", "Div", "Dropout", "Expand", "Mul"})
+        has_a_softmax = node.get("activation") == "Softmax" or any(each.operator == "Softmax" for each in followers)
+        return first and second and first < second and has_a_softmax
+
+    def rewrite(self, node: Node, op: Builder) -> Any:
+        first, second = (rank_of(each) or 0 for each in node.inputs)
+        y = op.again(op("Unsqueeze", node.x, axes=[*range(second - first)]))
+        return op("Squeeze", y, axes=[second - 2]) if first == 1 else y
 
 
 class HighRankProduct(BaseWorkaround):
@@ -174,3 +194,38 @@ class DotProducts(BaseWorkaround):
             raise Unavailable
         y = op.again(op("Unsqueeze", node.x, axes=[0]), equation=f"{free[0]}{first},{second}->{free[0]}{result}")
         return op("Squeeze", y, axes=[0])
+
+
+class ManyLetters(BaseWorkaround):
+    """Its matrix product has rows, columns, the axis that is summed, and two axes more."""
+
+    name = "many letters"
+    operators = {"Einsum"}
+    problem = "drops an axis, or crashes, where it sums and keeps three besides its rows and columns"
+    effect = "it becomes a MatMul"
+    case = '(float[2,3,2,4] a, float[2,3,2,4,2] b) => (y) { y = Einsum<equation = "abck,abckn->abcn">(a, b) }'
+
+    def match(self, node: Node, known: Analysis) -> object:
+        first, *others, result = _letters(node)
+        if len(others) != 1 or not is_real(node.x) or "." in node.get("equation"):  # with that it runs on the CPU
+            return False
+        return first & others[0] - result and len(result) - bool(first - others[0]) - bool(others[0] - first) > 2
+
+    def rewrite(self, node: Node, op: Builder) -> Any:
+        first, second, result = _terms(node)
+        [summed] = {*first} - {*result}
+        batch, rows, columns = (
+            "".join(each for each in result if (each in first, each in second) == sides)
+            for sides in ((True, True), (True, False), (False, True))
+        )
+        factors, sizes = [], []
+        for value, term, own in zip(node.inputs, (first, second), (rows, columns), strict=True):
+            turned = op("Einsum", value, equation=f"{term}->{batch}{summed}{own}")
+            shape, outer = op("Shape", turned), len(batch) + 1
+            sizes.append(op.slice(shape, outer, END))
+            count = op("ReduceProd", sizes[-1]) if own else [1]
+            factors.append(op.reshape(turned, op.join(op.slice(shape, 0, outer), count), outer + 1))
+        order = [*range(len(batch)), len(batch) + 1, len(batch)]
+        product = op("MatMul", op("Transpose", factors[0], perm=order), factors[1])
+        whole = op.reshape(product, op.join(op.slice(op("Shape", product), 0, -2), *sizes), len(result))
+        return op("Transpose", whole, perm=[(batch + rows + columns).index(each) for each in result])

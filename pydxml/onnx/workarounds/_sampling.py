@@ -31,13 +31,16 @@ class OldResize(BaseWorkaround):
 class ResizeOptions(BaseWorkaround):
     name = "resize options"
     operators = {"Resize"}
-    problem = "ignores antialias and keep_aspect_ratio_policy, and can crash on tf_crop_and_resize"
+    problem = "ignores antialias and keep_aspect_ratio_policy, and mistakes TensorFlow's coordinates"
     case = """(float[1,1,4,4] x) => (y) <int64[2] s = {2, 2}> {
         y = Resize<axes = [2,3], mode = "linear", antialias = 1>(x, , , s) }"""
 
     def match(self, node: Node, known: Analysis) -> object:
-        is_cropped = node.get("coordinate_transformation_mode") == "tf_crop_and_resize"
-        return node.get("antialias") or node.get("keep_aspect_ratio_policy", "stretch") != "stretch" or is_cropped
+        coordinates = node.get("coordinate_transformation_mode")
+        # These would move by half a pixel along an axis that keeps its size.
+        rounds_down = node.get("mode", "nearest") == "nearest" and "floor" in node.get("nearest_mode", "floor")
+        is_off = coordinates == "tf_crop_and_resize" or (coordinates == "tf_half_pixel_for_nn" and not rounds_down)
+        return node.get("antialias") or node.get("keep_aspect_ratio_policy", "stretch") != "stretch" or is_off
 
 
 class ResizeToOne(BaseWorkaround):
@@ -166,7 +169,7 @@ class TransformOptions(BaseWorkaround):
         return node.input(1) or (known.opset >= 20 and not node.input(2))
 
 
-def _axis_of(transform: Node, known: Analysis) -> Any:
+def axis_of(transform: Node, known: Analysis) -> Any:
     return known.constant(transform.input(2)) if transform.input(2) else transform.get("axis", 1)
 
 
@@ -178,12 +181,12 @@ class TwoSamples(BaseWorkaround):
     case = "(float[2,2,12,1] x) => (y) { y = DFT<onesided = 1>(x) }"
 
     def match(self, node: Node, known: Analysis) -> object:
-        axis, shape = _axis_of(node, known), shape_of(node.x)
+        axis, shape = axis_of(node, known), shape_of(node.x)
         size = None if axis is None or shape is None else shape[int(axis)]
         return node.get("onesided") and not (isinstance(size, int) and size > 2)
 
     def rewrite(self, node: Node, op: Builder) -> Any:
-        if (axis := _axis_of(node, op.known)) is None:
+        if (axis := axis_of(node, op.known)) is None:
             raise Unavailable
         end = op("Add", op("Div", op.size(node.x, int(axis)), 2), 1)
         return op.slice(op.again(onesided=None), 0, end, int(axis))
@@ -197,11 +200,11 @@ class OneSample(BaseWorkaround):
     case = "(float[1,1,3,2] x) => (y) { y = DFT(x) }"
 
     def match(self, node: Node, known: Analysis) -> object:
-        axis, shape = _axis_of(node, known), shape_of(node.x)
+        axis, shape = axis_of(node, known), shape_of(node.x)
         return axis is None or shape is None or shape[int(axis)] == 1 or not isinstance(shape[int(axis)], int)
 
     def rewrite(self, node: Node, op: Builder) -> Any:
-        if (axis := _axis_of(node, op.known)) is None:
+        if (axis := axis_of(node, op.known)) is None:
             raise Unavailable
         first = op.slice(_as_complex(op, node.x), 0, 1, int(axis))
         return op.if_at_most(op.size(node.x, int(axis)), 1, op.slice(first, 0, 2, -1), op.again())

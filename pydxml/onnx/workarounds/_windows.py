@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from pydxml.onnx.loading._analysis import Analysis
-from pydxml.onnx.loading._graph import Node, rank_of, shape_of
+from pydxml.onnx.loading._graph import Node, dtype_of, rank_of, shape_of
 from pydxml.onnx.workarounds._base import BaseWorkaround, is_real, per_axis
 from pydxml.onnx.workarounds._builder import END, Builder, Unavailable
 
@@ -171,6 +171,29 @@ class WindowOutside(BaseWorkaround):
         pads, strides = per_axis(node, "pads", 0, 2 * axes), per_axis(node, "strides", 1, axes)
         ends = [min(pad + stride, size) - 1 for pad, stride, size in zip(pads[axes:], strides, window, strict=True)]
         return op.again(pads=pads[:axes] + ends, ceil_mode=None, auto_pad=None)
+
+
+class SkippedStart(BaseWorkaround):
+    name = "skipped start"
+    operators = {"AveragePool", "LpPool", "MaxPool", "ms.QLinearAveragePool"}
+    problem = "starts at the first element where strides beyond its window make the automatic pads negative"
+    case = (
+        """(float[1,1,6] x) => (y) { y = AveragePool<kernel_shape = [1], strides = [3], auto_pad = "SAME_UPPER">(x) }"""
+    )
+
+    def match(self, node: Node, known: Analysis) -> object:
+        window = window_of(node) if _is_same(node) else []
+        return any(stride > size + 1 for stride, size in zip(node.get("strides", ()), window, strict=False))
+
+
+class DoubleConvolution(BaseWorkaround):
+    name = "float64 convolution"
+    operators = {"Conv"}
+    problem = "has no kernel for float64, and nor has the CPU provider"
+    case = "(double[1,1,3] x, double[1,1,2] w) => (y) { y = Conv(x, w) }"
+
+    def match(self, node: Node, known: Analysis) -> object:
+        return dtype_of(node.x) == np.float64
 
 
 class Columns(BaseWorkaround):

@@ -250,8 +250,13 @@ def einsum(g):
         for _ in range(g.choice([1, 2, 2, 2, 3]))
     ]
     used, batch = sorted({*"".join(terms)}), g.maybe([g.size(3) for _ in range(g.integer(0, 2))], 0.2)
-    dots = "..." * (batch is not None)
-    result = f"->{dots}{''.join(g.random.sample(used, g.integer(0, len(used))))}" * g.chance(0.85)
+    dots, kept = "..." * (batch is not None), g.random.sample(used, g.integer(0, len(used)))
+    if len(sizes) > 3 and g.chance(0.4):  # a batch of products, with its axes in any order
+        summed, rows, columns, *both = sizes
+        rows, columns = [rows] * g.chance(0.7), [columns] * g.chance(0.7)
+        sides = [summed, *rows, *both], [summed, *columns, *both], [*rows, *columns, *both]
+        *terms, kept = ("".join(g.random.sample(each, len(each))) for each in sides)
+    result = f"->{dots}{''.join(kept)}" * g.chance(0.85)
     operands = (g.values([*(batch or ()), *(sizes[letter] for letter in term)]) for term in terms)
     g.node(*operands, equation=g.choice([",", ", "]).join(dots + term for term in terms) + result)
 

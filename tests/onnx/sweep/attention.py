@@ -35,7 +35,8 @@ def attention(g):
         "num_heads": heads,
         "mask_index": _mask(g, batch, tokens, total),
         "past": None if seen is None else g.values([2, batch, heads, seen, size], real),
-        "outputs": 1 if seen is None and g.chance(0.8) else 2,
+        # The present holds keys and values side by side, so they must be as wide.
+        "outputs": 1 if (seen is None and g.chance(0.8)) or widths else 2,
     }
     bias = g.values([outer], real, -0.5, 0.5)
     if not is_quantized:

@@ -164,8 +164,10 @@ def grid(g):
     image = g.image(axes, least=2)
     places = image[2:] if g.mood == "large" else [g.size(4) for _ in range(axes)]
     modes = ["linear", "nearest", "cubic"] if g.opset >= 20 else ["bilinear", "nearest", "bicubic"]
-    # Odd multiples of 1/1024 are exact in float16, and lie halfway between no two pixels.
-    points = (2 * g.values([image[0], *places, axes], "i8", -700, 700) + 1) / 1024
+    # Odd multiples of 1/1024 are exact in float16, and lie halfway between no two pixels. Integers have only
+    # onnx.reference for a judge, which works out a point's pixel in float16 too, and so needs coarser ones.
+    steps, most = (1024, 700) if g.type("T1").kind == "f" else (64, 43)
+    points = (2 * g.values([image[0], *places, axes], "i8", -most, most) + 1) / steps
     g.node(
         g.values([*image[:2], *[5] * axes] if g.mood == "large" else image, g.type("T1")),
         points.astype(g.type("T2")),
@@ -383,12 +385,13 @@ def recurrent(g):
         weights = small(1, gates * hidden, width), small(1, gates * hidden, hidden), small(1, 2 * gates * hidden)
         g.node(small(batch, steps, width), *weights, hidden_size=hidden, layout=1, outputs=2)
         return
+    # For a length of 0, the CPU provider's RNN reads what lies before its buffer.
     g.node(
         small(steps, batch, width),
         small(ways, gates * hidden, width),
         small(ways, gates * hidden, hidden),
         B=g.maybe(small(ways, 2 * gates * hidden)),
-        sequence_lens=g.maybe(g.values([batch], "i4", g.mood != "empty", steps), 0.3),
+        sequence_lens=g.maybe(g.values([batch], "i4", g.mood != "empty" or g.operator == "RNN", steps), 0.3),
         initial_h=g.maybe(small(*state)),
         initial_c=g.maybe(small(*state)),
         P=g.maybe(small(ways, 3 * hidden), 0.3),

@@ -182,8 +182,11 @@ def pattern(g):
         x = g.add("Mul", x, g.add("Sigmoid", g.add("Mul", x, number(1.702)) if g.chance() else x))
     elif kind == "product":
         other = g.add("Transpose", g.values([*shape[:1], 3, width], dtype, -0.3, 0.3), perm=[0, 2, 1])
+        for _ in range(g.choice([0, 0, 1, 2]) * (shape[0] > 0)):  # a matrix or a vector, which is broadcast
+            x = g.add("Gather", x, g.constant(0, "i8"))
         x = g.add("MatMul", x, other if g.chance() else weight(width, 3))
         x = g.add(*g.choice([("Div", x, number(4)), ("Add", x, weight(3))]))
+        x = g.add("Softmax", x, axis=-1) if g.opset >= 11 and g.chance(0.3) else x
     elif kind == "convolution":
         x = g.add("Pad", x, pads=[0, 0, 1, 0, 0, 2] if g.opset < 11 else g.constant([0, 0, 1, 0, 0, 2], "i8"))
         x = (

@@ -76,4 +76,4 @@ class ChannelsLastFilter(SpelledOut):
     case = "(float[1,6,2,2] x, float[3,3,1,2] w) => (y) { y = com.microsoft.NhwcConv(x, w) }"
 
     def match(self, node: Node, known: Analysis) -> object:
-        return not node.get("kernel_shape") or may_take_one_position(node)
+        return not node.get("kernel_shape") or may_take_one_position(node) or not is_real(node.x)

@@ -96,7 +96,9 @@ def pooling(g):
         if x.size > 127:
             raise Invalid("a window may hold equal values")
     named |= {"count_include_pad": g.flag(), "p": g.maybe(g.integer(1, 3)), "storage_order": g.maybe(1, 0.2)}
-    g.node(x, ceil_mode=g.maybe(1, 0.3), outputs=1 + has_places, **named)
+    # In three dimensions the CPU provider counts the wrong pads, and onnx.reference takes no ceil_mode with auto_pad.
+    has_no_judge = x.ndim == 5 and named["count_include_pad"] and named["auto_pad"]
+    g.node(x, ceil_mode=g.maybe(1, 0.3 * (not has_no_judge)), outputs=1 + has_places, **named)
 
 
 @recipe("GlobalAveragePool GlobalLpPool GlobalMaxPool")

@@ -47,6 +47,21 @@ class IntegerRelu(BaseWorkaround):
         return op("Max", node.x, 0)
 
 
+class LowestInteger(BaseWorkaround):
+    name = "lowest integer"
+    operators = {"Abs", "Neg"}
+    problem = "clamps in 8 and 16 bits, where the lowest value wraps to itself"
+    effect = "it is computed in int32"
+    case = "(int16[2] x = {-32768, 5}) => (y) { y = Neg(x) }"
+    is_extreme = True
+
+    def match(self, node: Node, known: Analysis) -> object:
+        return dtype_of(node.x) in (np.int8, np.int16)
+
+    def rewrite(self, node: Node, op: Builder) -> Any:
+        return op.cast(op.again(op.cast(node.x, "i4")), node.y)
+
+
 class NarrowExponent(BaseWorkaround):
     name = "narrow exponent"
     operators = {"Pow"}

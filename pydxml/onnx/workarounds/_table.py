@@ -92,6 +92,7 @@ WORKAROUNDS: tuple[BaseWorkaround, ...] = (
     _empty.ManyEmptyOperands(),
     # Values.
     _integers.IntegerRelu(),
+    _integers.LowestInteger(),
     _integers.NarrowExponent(),
     _integers.RoundedIntegers(),
     _extremes.DoubleExtreme(),

@@ -19,6 +19,7 @@ from pydxml import ops
 def generate(session: dx.Session, prompt: Sequence[int], count: int, *, in_place: bool) -> Iterator[int]:
     """The likeliest next token, `count` times. `in_place` is for models with GroupQueryAttention."""
     device, names = session.device, {info.name for info in session.inputs}
+    assert device, "the cache stays on a device of DirectML's"
     room = len(prompt) + count if in_place else 0
     cache = {}
     for info in session.inputs:

@@ -54,6 +54,7 @@ __all__ = [
     "OrtError",
     "OutOfMemoryError",
     "OutputComparison",
+    "Provider",
     "Session",
     "Shader",
     "ShaderError",
@@ -72,6 +73,7 @@ __all__ = [
     "int4",
     "load_pix",
     "ops",
+    "providers",
     "set_default_device",
     "uint4",
 ]
@@ -99,12 +101,24 @@ _LAZY = {
         "KnownFaultWarning",
         "ModelMetadata",
         "OutputComparison",
+        "Provider",
         "Session",
         "ValueInfo",
         "Verification",
         "Workaround",
     ),
 }
+
+
+def providers() -> "list[Provider]":
+    """Each provider that can run an ONNX model here, once for each adapter that it serves. This loads the plugins.
+
+    The most preferred adapter comes first and the CPU last. An adapter's first provider is its default.
+    """
+    from pydxml.onnx import list_providers
+
+    return list_providers()
+
 
 if TYPE_CHECKING:
     from pydxml import ops
@@ -128,6 +142,7 @@ if TYPE_CHECKING:
         KnownFaultWarning,
         ModelMetadata,
         OutputComparison,
+        Provider,
         Session,
         ValueInfo,
         Verification,
@@ -137,7 +152,7 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name: str) -> object:
-        if name in ("array_api", "dispatch", "hlsl", "ops"):
+        if name in ("array_api", "dispatch", "hlsl", "onnx", "ops"):
             return importlib.import_module(f"pydxml.{name}")
         for package, names in _LAZY.items():
             if name in names:

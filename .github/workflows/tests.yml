@@ -36,7 +36,7 @@ jobs:
         include:
           - { runner: windows-2025, python: x64, install: ".[hlsl]", tests: true }
           - { runner: windows-11-arm, python: arm64, install: ".[hlsl]", tests: true }
-          - { runner: windows-11-arm, python: x64, install: ".[hlsl] onnxruntime-directml", tests: false }
+          - { runner: windows-11-arm, python: x64, install: ".[hlsl]", tests: false }
     steps:
       - uses: actions/checkout@v6
       - uses: actions/setup-python@v6

@@ -22,6 +22,7 @@ ROWS = {
     "launch-resnet": "launches:resnet",
     "launch-check": "launches:first_run",
     "session-chain": "sessions:chained_models",
+    "plugin": "plugins:openvino",
     "transfers": "transfers:times",
     "transfer-memory": "transfers:host_memory",
     "scaling": "scaling:tenfold",

@@ -51,8 +51,10 @@ def check_float16(
     return verdict
 
 
-def device_verdict(luid: int, ask_directml: Callable[[], bool]) -> Float16Verdict:
-    """The verdict for the adapter with this LUID. DirectML is asked only if the blocklist does not settle it."""
+def device_verdict(luid: int, ask_directml: Callable[[], bool] | None) -> Float16Verdict:
+    """The verdict for the adapter with this LUID. DirectML is asked only if it is to run the work, and the blocklist
+    does not settle it.
+    """
     from pydxml.adapters import _system
 
     try:
@@ -64,7 +66,7 @@ def device_verdict(luid: int, ask_directml: Callable[[], bool]) -> Float16Verdic
     if report is None:
         return Float16Verdict(False, f"no vendor or driver version can be read for LUID {luid:#x}: no such adapter")
     blocklist = judge_report(report)
-    if not blocklist:
+    if not (blocklist and ask_directml):
         return blocklist
     try:
         return with_feature_query(blocklist, ask_directml())

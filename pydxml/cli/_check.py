@@ -11,13 +11,19 @@ def register(subcommands: argparse._SubParsersAction[argparse.ArgumentParser]) -
     parser = subcommands.add_parser("check", help=summary, description=summary)
     add = parser.add_argument
     add("model", type=Path)
-    add("--adapter", metavar="NAME", help="part of its name; by default the best one")
+    add("--adapter", metavar="NAME", help="gpu, npu, cpu or part of a name; by default the best one")
+    add("--provider", metavar="NAME", help="a provider's name or a plugin's path; by default the adapter's own")
+    add("--provider-option", action="append", default=[], type=_pair, metavar="KEY=VALUE", help="for a plugin")
     add(
         "-i", "--input", action="append", default=[], type=_pair, metavar="NAME=FILE", help="an input, from a .npy file"
     )
     add("--inputs", type=Path, metavar="FOLDER", help="inputs from a folder of NAME.npy files, as --save writes it")
     add("-f", "--free-dimension", action="append", default=[], type=_size, metavar="NAME=SIZE", help="by default 1")
-    add("--fixed", action="store_true", help="fix the sizes of -f in the session too, so that DirectML fuses the model")
+    add(
+        "--fixed",
+        action="store_true",
+        help="fix the sizes of -f in the session too, as an NPU needs, and so that DirectML fuses",
+    )
     add("--seed", type=int, default=0, help="for the inputs that are not given")
     add("--optimization", choices=("none", "basic", "extended", "all"), default="all")
     add("--config", action="append", default=[], type=_pair, metavar="KEY=VALUE", help="a session config entry")

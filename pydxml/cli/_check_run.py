@@ -12,10 +12,9 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from pydxml.compute import Device
 from pydxml.dispatch import read_npy
-from pydxml.onnx import KnownFaultWarning, Session, Verification
-from pydxml.raw import ArgumentError
+from pydxml.onnx import KnownFaultWarning, Session, Verification, remedies
+from pydxml.raw import ArgumentError, UnsupportedError
 
 
 def check(flags: Namespace) -> int:
@@ -27,23 +26,11 @@ def check(flags: Namespace) -> int:
     _say("loading")
     with (
         warnings.catch_warnings(action="ignore", category=KnownFaultWarning),  # the report has them
-        Device(flags.adapter) as device,
-        Session(
-            flags.model,
-            device,
-            free_dimensions=sizes if flags.fixed else None,
-            optimization=flags.optimization,
-            config=dict(flags.config),
-            metacommands=flags.metacommands,
-            force_float16=flags.force_float16,
-            workarounds=flags.workarounds,
-            fast_math=flags.fast_math,
-            cpu_fallback="allow",
-        ) as session,
+        _load(flags) as session,
     ):
         report = session.verify(arrays, sizes=sizes, seed=flags.seed, progress=_say)
         on_the_cpu = [node.name or node.operator for node in session.cpu_nodes if not node.shape_arithmetic]
-        adapter = device.adapter.description
+        adapter = session.adapter.description if session.adapter else "CPU"
         saved = None
         try:
             saved = report.save(flags.save) if flags.save and report.node else None
@@ -51,11 +38,37 @@ def check(flags: Namespace) -> int:
             facts = {
                 "model": str(flags.model),
                 "adapter": adapter,
+                "provider": session.provider,
                 "cpu_nodes": on_the_cpu,
+                "remedies": remedies(session.provider, session.adapter, session.inputs) if on_the_cpu else [],
                 "saved": saved and str(saved),
             }
             print(json.dumps(facts | _as_json(report), indent=2) if flags.json else _as_text(facts, report))
     return int(not report)
+
+
+def _load(flags: Namespace) -> Session:
+    try:
+        return Session(
+            flags.model,
+            flags.adapter,
+            provider=flags.provider,
+            provider_options=dict(flags.provider_option),
+            free_dimensions=dict(flags.free_dimension) if flags.fixed else None,
+            optimization=flags.optimization,
+            config=dict(flags.config),
+            metacommands=flags.metacommands,
+            force_float16=flags.force_float16,
+            workarounds=flags.workarounds,
+            fast_math=flags.fast_math,
+            cpu_fallback="allow",
+        )
+    except UnsupportedError as error:
+        raise UnsupportedError(_with_flags(str(error))) from error
+
+
+def _with_flags(advice: str) -> str:
+    return advice.replace("...}", "...}, or here --fixed -f NAME=SIZE", 1) if "free_dimensions=" in advice else advice
 
 
 def _say(step: str) -> None:
@@ -63,11 +76,11 @@ def _say(step: str) -> None:
 
 
 def _as_text(facts: dict[str, Any], report: Verification) -> str:
-    lines = [f"{facts['model']} on {facts['adapter']!r}"]
+    lines = [f"{facts['model']} on {facts['adapter']!r}, with {facts['provider']}"]
     if facts["cpu_nodes"]:
         names = (name + f" ({count})" * (count > 1) for name, count in Counter(facts["cpu_nodes"]).items())
         lines.append(f"these nodes run on the CPU anyway: {', '.join(names)}")
-    lines.append(str(report))
+    lines += [*map(_with_flags, facts["remedies"]), str(report)]
     if facts["saved"]:
         lines.append(f"the smallest part that differs is {facts['saved']}")
     return "\n".join(lines)

@@ -10,6 +10,7 @@ import sysconfig
 from pydxml import __version__
 from pydxml.adapters import Adapter, adapters, resolve_adapter
 from pydxml.cli._libraries import check_libraries
+from pydxml.cli._providers import broken_plugins, providers_of
 from pydxml.raw import Error
 
 _ROWS = [[1, 2, 3], [4, 5, 6], [7, 8, 9]]
@@ -33,6 +34,7 @@ def run(arguments: argparse.Namespace) -> int:
 
     print("\nAdapters")
     problems += _check_adapters()
+    _print_providers()
     print(f"\nProblems with: {'; '.join(problems)}" if problems else "\nDirectML works.")
     return 1 if problems else 0
 
@@ -55,6 +57,22 @@ def _check_adapters() -> list[str]:
             print(f"  FAILED: {error}")
             problems.append("PYDXML_ADAPTER")
     return problems
+
+
+def _print_providers() -> None:
+    """Only ONNX models need them, so none of this counts as a problem."""
+    try:
+        found = [*(each for each in adapters() if each.duplicate_of is None), None]
+    except Error:
+        return
+    print("\nProviders for ONNX models")
+    for adapter, providers in zip(found, providers_of(found), strict=True):
+        names = ", ".join(f"{each.short_name} {each.version}".strip() for each in providers.found)
+        print(f"  {adapter.description if adapter else 'The CPU'}: {names or 'none'}")
+        if providers.advice:
+            print(f"    {providers.advice}")
+    for problem in broken_plugins():
+        print(f"  {problem}")
 
 
 def _check_adapter(adapter: Adapter) -> bool:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from pydxml.raw import Error, Library, system_folders
 
 _NEWEST_DIRECTML = (1, 15)
+_WHEELS = {"win-amd64": "onnxruntime-directml", "win-arm64": "onnxruntime-windowsml"}
 _NUGET_FOLDERS = {
     "win-amd64": ("x64-win", "win-x64"),
     "win-arm64": ("arm64-win", "win-arm64"),
@@ -99,13 +100,14 @@ def _check_ort(found: Finding, advice: str) -> Finding:
         from pydxml.onnx import overwritten_wheel, runtime
     except ImportError as error:  # NumPy's fault, which the check of the adapters reports
         return found._replace(advice=f"It cannot be checked: {error}")
+    # Only ONNX models need it, but a wheel that was overwritten is a broken installation.
+    overwritten = None if os.environ.get(ort.library.variable) else overwritten_wheel()
     try:
-        runtime()
+        _ = runtime().dml
     except Error as error:
-        # Only ONNX models need it, but a wheel that was overwritten is a broken installation.
-        overwritten = overwritten_wheel() is not None and not os.environ.get(ort.library.variable)
-        return found._replace(advice=f"{error} {'' if overwritten else advice}".strip(), is_problem=overwritten)
-    return found
+        return found._replace(advice=f"{error} {'' if overwritten else advice}".strip(), is_problem=bool(overwritten))
+    # It may work even so, until one of the wheels is upgraded or uninstalled.
+    return found._replace(advice=overwritten or "")
 
 
 def how_to_get(module: str, platform: str) -> str:
@@ -127,7 +129,7 @@ def how_to_get(module: str, platform: str) -> str:
         f"set PYDXML_ONNXRUNTIME to runtimes\\{folders[1]}\\native\\onnxruntime.dll "
         f"from the Microsoft.ML.OnnxRuntime.DirectML{last_release} NuGet package"
     )
-    wheel = "pip install onnxruntime-directml, or " if platform == "win-amd64" else ""
+    wheel = f"pip install {_WHEELS[platform]}, or " if platform in _WHEELS else ""
     return {
         "dxcore": "Only NPUs need it. It is part of Windows 10 version 2004 and later.",
         "dxgi": "It is part of Windows. Without it, adapters have no ONNX Runtime device id.",

@@ -18,7 +18,7 @@ _MOST_FAILURES = 40  # so that the table fits in a bug report
 
 
 def register(subcommands: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
-    summary = "check every operator, transfers, a session and a shader on each adapter, and report for a bug report"
+    summary = "check every operator, transfers, sessions and a shader on each adapter, and report for a bug report"
     parser = subcommands.add_parser("selftest", help=summary, description=summary)
     add = parser.add_argument
     add("--adapter", metavar="NAME", help="a kind or part of a name; by default each adapter in turn")
@@ -79,7 +79,7 @@ def run(arguments: argparse.Namespace) -> int:
 def _print(found: Json) -> None:
     print("pydxml {pydxml}, Python {python}, NumPy {numpy}, {system}".format_map(found))
     print_table([(name, version or "missing") for name, version in found["libraries"].items()])
-    for adapter in found["adapters"]:
+    for adapter in (each for each in found["adapters"] if each["counts"]):
         print(
             "\n{description} ({kind}, {ids}, driver {driver_version})".format_map(
                 {k: v or "unknown" for k, v in adapter.items()}
@@ -94,7 +94,17 @@ def _print(found: Json) -> None:
         print_table([("Checks", "Ok", "Unsupported", "Skipped", "Failed"), *rows])
         _print_not_run(adapter)
         _print_failures(adapter["failures"])
+    if found["providers"]:
+        print()
+        keys = "name", "version", "adapter", "status", "detail"
+        print_table(
+            [
+                ("Provider", "Version", "On", "Status", "Detail"),
+                *([each[key] or "-" for key in keys] for each in found["providers"]),
+            ]
+        )
     failed = sum(counts["failed"] for adapter in found["adapters"] for counts in adapter["counts"].values())
+    failed += sum(each["failed"] for each in found["providers"])
     print(f"\nFAILED: {failed} of the checks." if failed else "\nNo check failed.")
 
 

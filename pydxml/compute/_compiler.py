@@ -15,8 +15,8 @@ from pydxml.raw.directml_operators import OPERATORS
 from pydxml.runtime import DType, Operator, Storages, Stream
 
 _NEWER_DIRECTML = (
-    "For a newer DirectML, install onnxruntime-directml (x64 only), or set PYDXML_DIRECTML to the file from the "
-    "Microsoft.AI.DirectML NuGet package"
+    "For a newer DirectML, install onnxruntime-directml (on ARM64, onnxruntime-windowsml), or set PYDXML_DIRECTML to "
+    "the file from the Microsoft.AI.DirectML NuGet package"
 )
 
 

@@ -70,7 +70,7 @@ class OnnxRunner:
         )
         context.cleanup.callback(session.close)  # which also writes the profile
         self.names = [info.name for info in (*session.inputs, *session.outputs)]
-        if text := complaint(session.cpu_nodes, context.device.adapter.description):
+        if text := complaint(session.cpu_nodes, f"DirectML on {context.device.adapter.description!r}"):
             context.console.warn(f"Warning: '{model.name}': {text}")
 
     def prepare(self, command: Dispatch) -> Job:

@@ -1,4 +1,4 @@
-"""A model on a device: planned, loaded, checked at its first run, and loaded again where that calls for a repair.
+"""A model in one place: planned and loaded; on DirectML also checked at its first run, and loaded again for a repair.
 
 The modules that need the onnx package are imported on first use. A model that has run here before needs none of them.
 """
@@ -13,14 +13,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pydxml.compute import Device, Tensor, integer, stream_of
+from pydxml.onnx._compiled import load_compiled
 from pydxml.onnx._options import Options
 from pydxml.onnx._plan import KnownFaultWarning, Plan, Repair, folded
 from pydxml.onnx.checking._inventing import invented, is_blank, livelier
 from pydxml.onnx.checking._verification import Verification
 from pydxml.onnx.loading._cache import ModelCache
 from pydxml.onnx.loading._source import Source, Span
-from pydxml.onnx.providers._native import TooSlow
-from pydxml.onnx.providers._placement import CpuFallbackWarning, complaint
+from pydxml.onnx.providers._info import ValueInfo
+from pydxml.onnx.providers._native import NativeSession, TooSlow
+from pydxml.onnx.providers._placement import CpuFallbackWarning, complaint, remedies, work_among
+from pydxml.onnx.providers._places import Place
 from pydxml.onnx.running._call import wrong_shape
 from pydxml.onnx.running._feeds import Arguments, on_the_host
 from pydxml.onnx.running._instance import Instance
@@ -49,10 +52,14 @@ _HELD_SECONDS = 2.0
 
 
 class Model:
-    def __init__(self, given: Path | bytes, options: Options, device: Device) -> None:
-        stream_of(device).check_removal()
-        self._source, self._options, self._device = Source(given), options, device
-        self._cache, self._said = ModelCache(device, options), set[str]()
+    def __init__(self, given: Path | bytes, options: Options, place: Place, *, must_run_some: bool = False) -> None:
+        if place.device:
+            stream_of(place.device).check_removal()
+        else:
+            options = replace(options, on_cpu=not place.plugin, self_check=False, graph_capture=False)
+        self._source, self._options, self._place = Source(given), options, place
+        self._cache, self._said = ModelCache(place, options), set[str]()
+        self._must_run_some = must_run_some or bool(place.plugin)
         self._proto: onnx.ModelProto | None = None
         self._files: Mapping[str, int] = {}
         self._spans = [Span(self._source.location, 0, self._source.size)]
@@ -64,6 +71,7 @@ class Model:
             for location in self._files if not self._is_large else ():
                 self._source.hold(location)
         self.instance = self._load(plan or self._plan(()))
+        self._must_run_some = False  # the choice is made
         if not self._is_due:
             self._source.release()
 
@@ -77,6 +85,8 @@ class Model:
             try:
                 return self.instance.run(arguments, owner)
             except OrtError as error:
+                if not self._place.device:
+                    raise
                 self._recover(failure := error, arguments)
         raise failure
 
@@ -92,7 +102,7 @@ class Model:
 
     def _values(self, checker: Checker, feeds: Mapping[str, Any]) -> Mapping[str, Any]:
         """The feeds on the host. Behind `device.wait` a tensor's values may never come, so they are made up."""
-        is_held = checker.bench.device is not self._device
+        is_held = checker.bench.place is not self._place
         unseen = [name for name, each in feeds.items() if is_held and isinstance(each, Tensor)]
         return on_the_host(livelier(self.instance.feedable, feeds, unseen=unseen) if unseen else feeds)
 
@@ -179,17 +189,21 @@ class Model:
     def _is_large(self) -> bool:
         return sum(self._files.values()) > CPU_BYTES
 
+    @property
+    def _is_held(self) -> bool:
+        return bool(self._place.device and stream_of(self._place.device).held)
+
     def _read(self) -> None:
         if self._proto is None and not self._source.is_ort_format:
             from pydxml.onnx.loading._reading import normalized, read
 
             self._proto, self._files, self._spans = normalized(read(self._source), self._source)
 
-    def _bench(self, device: Device) -> Bench:
+    def _bench(self, place: Place) -> Bench:
         self._read()
         from pydxml.onnx.checking._trials import Bench
 
-        return Bench(self._source, self._files, self._options, device, CPU_SECONDS)
+        return Bench(self._source, self._files, self._options, place, CPU_SECONDS)
 
     @contextmanager
     def _checker(self, passed: set[str], **settings: Any) -> Iterator[Checker]:
@@ -197,16 +211,18 @@ class Model:
         from pydxml.onnx.checking._checker import Checker
 
         with ExitStack() as stack:
-            device = self._device
-            if stream_of(device).held:
+            place = self._place
+            if (device := place.device) and self._is_held:
                 native, queue = stack.enter_context(device.d3d12_device), stack.enter_context(device.queue)
                 other = stack.enter_context(native.CreateCommandQueue(queue.GetDesc(), d3d12.ID3D12CommandQueue))
-                device = stack.enter_context(Device.from_native(native, other, metacommands=device.metacommands))
-            bench = replace(self._bench(device), **settings)
+                place = Place.on(
+                    stack.enter_context(Device.from_native(native, other, metacommands=device.metacommands))
+                )
+            bench = replace(self._bench(place), **settings)
             yield Checker(bench, self._proto, passed, is_large=self._is_large)
 
     def _plan(self, repairs: Sequence[Repair]) -> Plan:
-        bench = self._bench(self._device)
+        bench = self._bench(self._place)
         try:
             return bench.plan(self._proto, self._options, repairs)
         except (ValueError, TypeError, LookupError, AttributeError) as error:
@@ -218,7 +234,7 @@ class Model:
     def _repair(self, plan: Plan) -> None:
         """Loading waits for the device, and behind `device.wait` this very thread may be the one to end that."""
         end = time.monotonic() + _HELD_SECONDS
-        while stream_of(self._device).held:
+        while self._is_held:
             if time.monotonic() > end:
                 found = "; ".join(folded(each.report for each in plan.repairs))
                 raise UnsupportedError(
@@ -235,11 +251,13 @@ class Model:
         self._refuse_float16(plan.float16_use)
         for _ in range(_RELOADS):
             try:
-                instance = Instance(self._source, plan, self._options, self._device)
+                instance = load_compiled(self._source, plan, self._options, self._place, self._cache)
             except OrtError as error:
                 if (failure := error).code == ort.ORT_INVALID_PROTOBUF:
                     raise self._source.not_a_model(error.message) from None
-                if self._options.graph_capture and "graph capture" in error.message:
+                if self._place.plugin:
+                    raise self._refusal(error, plan) from error
+                if not self._place.device or (self._options.graph_capture and "graph capture" in error.message):
                     raise
                 with self._checker(set()) as checker:
                     plan = self._plan([*plan.repairs, *checker.for_a_refusal(error, None, plan.repairs)])
@@ -267,19 +285,41 @@ class Model:
             self._kept = plan
 
     def _refuse_float16(self, use: str | None) -> None:
-        device = self._device
-        if use and not (self._options.force_float16 or stream_of(device).settings.force_float16 or device.float16):
+        device = self._place.device
+        is_forced = self._options.force_float16 or (device and stream_of(device).settings.force_float16)
+        if use and not is_forced and not (verdict := self._place.float16):
             raise UnsupportedError(
-                f"the model has FP16 ({use}), which is refused: {device.float16.reason}. "
-                "force_float16=True overrides this"
+                f"the model has FP16 ({use}), which is refused: {verdict.reason}. force_float16=True overrides this"
             )
 
+    def _refusal(self, error: OrtError, plan: Plan) -> UnsupportedError:
+        """A plugin's. The CPU tells what the model's inputs are, if it can load it."""
+        model, weights = (
+            plan.model or self._source.hold(self._source.location),
+            self._source.weights(plan.files, copied=True),
+        )
+        reasons = [f"{self._place} refuses the model"]
+        options = replace(self._options, optimization="none", log_level="fatal", profile=None, config={})
+        with suppress(OrtError), NativeSession(model, weights, options) as session:
+            reasons += self._remedies(session.inputs)
+        return UnsupportedError("; ".join([*reasons, f"it says: {error.message.strip()}"]))
+
+    def _remedies(self, inputs: Sequence[ValueInfo]) -> list[str]:
+        return remedies(self._place.provider.name, self._place.provider.adapter, inputs)
+
     def _speak_of(self, instance: Instance) -> None:
-        plan, text = instance.plan, complaint(instance.cpu_nodes, self._device.adapter.description)
-        if text and self._options.cpu_fallback == "error":
-            raise UnsupportedError("; ".join([text, *folded(each for each in plan.workarounds if "CPU" in each.cure)]))
-        if text and self._options.cpu_fallback == "warn":
-            self._warn(f'{text}. cpu_fallback="allow" accepts this', CpuFallbackWarning)
+        plan, place = instance.plan, self._place
+        if not self._options.on_cpu and (text := complaint(instance.cpu_nodes, place)):
+            is_failure = self._must_run_some and not instance.runs_some
+            if is_failure:
+                text = f"{place} runs no node of the model, and refuses these: {work_among(instance.cpu_nodes)}"
+            if is_failure or self._options.cpu_fallback != "allow":
+                text = "; ".join([text, *self._remedies(instance.inputs)])
+            if is_failure or self._options.cpu_fallback == "error":
+                moved = (each for each in plan.workarounds if "CPU" in each.cure)
+                raise UnsupportedError("; ".join([text, *folded(moved)]))
+            if self._options.cpu_fallback == "warn":
+                self._warn(f'{text}. cpu_fallback="allow" accepts this', CpuFallbackWarning)
         for line in folded(each for each in plan.workarounds if each.fault in ("difference", "refusal")):
             self._warn(line, KnownFaultWarning)
 

@@ -29,6 +29,7 @@ GRAPH_CAPTURE = "ep.dml.enable_graph_capture"
 NO_FUSION = "ep.dml.disable_graph_fusion"
 DUMPS_GRAPHS = "ep.dml.enable_graph_serialization"
 NO_CPU = "session.disable_cpu_ep_fallback"
+COMPILES_TO_A_FILE = "ep.context_enable"
 NO_OPTIMIZERS = "optimization.disable_specified_optimizers"
 
 
@@ -48,7 +49,8 @@ class Options:
     workarounds: bool = False
     self_check: bool = False
     fast_math: bool = False
-    on_cpu: bool = False  # with no DirectML at all
+    threads: int = 0
+    on_cpu: bool = False  # with no DirectML and no plugin
 
     @property
     def fuses(self) -> bool:
@@ -73,6 +75,6 @@ def sizes(value: Any, name: str) -> dict[str, int]:
     return result
 
 
-def config_entries(value: Any) -> dict[str, str]:
+def config_entries(value: Any, name: str = "config") -> dict[str, str]:
     """ONNX Runtime reads only "1" as true, so a bool is spelled that way."""
-    return {key: str(int(each) if isinstance(each, bool) else each) for key, each in entries(value, "config").items()}
+    return {key: str(int(each) if isinstance(each, bool) else each) for key, each in entries(value, name).items()}

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from pydxml.compute import Shape
 
 # Every node gets a name of its own. One that we make is named after the file's node, then this mark, then a number.
-MARK = "\N{SECTION SIGN}"
+MARK = "~#"
 
 
 def name_in_the_file(name: str) -> str:
@@ -117,3 +117,5 @@ class Plan:
     weight_readers: Sequence[str] = ()  # the nodes that read external data
     copies_weights: bool = False  # else ONNX Runtime maps their files, and keeps that up for what the CPU reads
     float16_use: str | None = None
+    can_be_compiled: bool = False  # by a plugin, into a model that stands for this one
+    metadata: Mapping[str, Any] | None = None  # which such a model lacks

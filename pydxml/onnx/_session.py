@@ -1,37 +1,54 @@
-"""The session: a model, its options, and the device that it is on now."""
+"""The session: a model, its options, and where it runs now."""
 
 from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, Self, TypeAlias
 
-from pydxml.compute import Device, default_device
+from pydxml.adapters import Adapter, AdapterNotFoundError, Float16Verdict
+from pydxml.compute import Device, integer
 from pydxml.onnx import _options
 from pydxml.onnx._model import Model
 from pydxml.onnx._plan import Workaround
 from pydxml.onnx.checking._verification import Verification
+from pydxml.onnx.providers._choosing import Choice, name_or_path, place_for, wishes
 from pydxml.onnx.providers._info import ModelMetadata, ValueInfo
 from pydxml.onnx.providers._placement import CpuNode
 from pydxml.onnx.running._feeds import Arguments, Target
-from pydxml.raw import ArgumentError, ArgumentTypeError, ClosedError, one_of
+from pydxml.raw import (
+    ArgumentError,
+    ArgumentTypeError,
+    ClosedError,
+    HResultError,
+    LibraryError,
+    OrtError,
+    UnsupportedError,
+    one_of,
+)
 
+_MOST_THREADS = 1024
 StrPath: TypeAlias = str | os.PathLike[str]
+# What rules out one entry of a list. The other errors are mistakes that no entry would mend.
+_REFUSALS = AdapterNotFoundError, HResultError, LibraryError, OrtError, UnsupportedError
 
 
 class Session:
-    """An ONNX model on a Device, run by ONNX Runtime's DirectML provider on that device's own queue.
+    """An ONNX model on a GPU, an NPU or the CPU.
 
-    `model` is a path, with any external data beside it, or the file's bytes. docs/onnx.md describes the options.
+    `model` is a path, with any external data beside it, or the file's bytes. `device` is a Device, an Adapter, a
+    Provider, a kind, part of a name, "cpu", or a list of these in order of preference. docs/onnx.md has the options.
     """
 
     def __init__(
         self,
         model: StrPath | bytes | bytearray | memoryview,
-        device: Device | None = None,
+        device: Choice | Sequence[Choice] = None,
         *,
+        provider: StrPath | None = None,
+        provider_options: Mapping[str, str | int] | None = None,
         free_dimensions: Mapping[str, int] | None = None,
         free_denotations: Mapping[str, int] | None = None,
         optimization: Literal["none", "basic", "extended", "all"] = "all",
@@ -46,7 +63,12 @@ class Session:
         workarounds: bool = True,
         self_check: bool | None = None,
         fast_math: bool = False,
+        threads: int = 0,
     ) -> None:
+        if not 0 <= integer(threads, "threads") <= _MOST_THREADS:
+            raise ArgumentError(
+                f"threads is {threads}, but it must be from 0, for ONNX Runtime's choice, to {_MOST_THREADS}"
+            )
         entries = _options.config_entries(config)
         if entries.pop(_options.NO_CPU, "0") == "1":  # ONNX Runtime's own check crashes on some models
             cpu_fallback = "error"
@@ -66,29 +88,61 @@ class Session:
             workarounds=bool(workarounds),
             self_check=bool(workarounds if self_check is None else self_check),
             fast_math=bool(fast_math),
+            threads=int(threads),
         )
         self._source = bytes(model) if isinstance(model, bytes | bytearray | memoryview) else _path(model, "model")
         self._lock = threading.RLock()
         self._closed = False
-        self._model = self._load(default_device() if device is None else device)
+        self._provider = name_or_path(provider)
+        self._provider_options = _options.config_entries(provider_options, "provider_options")
+        self._model, self._passed_over = self._load(device, is_a_move=False)
 
     @property
-    def device(self) -> Device:
-        """Assigning another loads the model there, then frees it here. If that fails, nothing has changed."""
+    def device(self) -> Device | None:
+        """None unless the provider is DirectML.
+
+        Assigning whatever the constructor takes loads the model there, then frees it here. If that fails, nothing has
+        changed.
+        """
         return self._model.instance.device
 
     @device.setter
-    def device(self, device: Device) -> None:
+    def device(self, device: Choice | Sequence[Choice]) -> None:
         with self._lock:
             if self._closed:
                 raise ClosedError("the session is closed")
-            if device is not self.device:
-                old, self._model = self._model, self._load(device)
+            if device is None or device is not self.device:
+                old, (self._model, self._passed_over) = self._model, self._load(device, is_a_move=True)
                 old.instance.close()
+
+    @property
+    def provider(self) -> str:
+        """ONNX Runtime's name for what runs the model, such as "DmlExecutionProvider"."""
+        return self._model.instance.place.provider.name
+
+    @property
+    def adapter(self) -> Adapter | None:
+        """None on the CPU."""
+        return self._model.instance.place.provider.adapter
+
+    @property
+    def passed_over(self) -> Mapping[str, str]:
+        """For each entry of the list that came before the one in use, why it did not get the model."""
+        return self._passed_over
+
+    @property
+    def float16(self) -> Float16Verdict:
+        """The FP16 verdict for where the model runs."""
+        return self._model.instance.place.float16
 
     @property
     def inputs(self) -> tuple[ValueInfo, ...]:
         return self._model.instance.inputs
+
+    @property
+    def overridable(self) -> tuple[ValueInfo, ...]:
+        """The weights that a run may be given values for."""
+        return tuple(each for each in self._model.instance.feedable.values() if each not in self.inputs)
 
     @property
     def outputs(self) -> tuple[ValueInfo, ...]:
@@ -182,12 +236,29 @@ class Session:
 
     def __repr__(self) -> str:
         inputs, outputs = ("; ".join(map(str, side)) for side in (self.inputs, self.outputs))
-        return f"<Session ({inputs}) -> ({outputs}) on {self.device.adapter.description!r}>"
+        place = self._model.instance.place
+        where = (
+            f"on {place.device.adapter.description!r}"
+            if place.device
+            else f"with {place}"
+            if place.plugin
+            else f"on {place}"
+        )
+        return f"<Session ({inputs}) -> ({outputs}) {where}>"
 
-    def _load(self, device: Device) -> Model:
-        if not isinstance(device, Device):
-            raise ArgumentTypeError(f"device must be a Device, not {device!r}; pydxml.Device(adapter) makes one")
-        return Model(self._source, self._options, device)
+    def _load(self, given: object, *, is_a_move: bool) -> tuple[Model, dict[str, str]]:
+        listed, reasons = wishes(given, self._provider, self._provider_options), dict[str, str]()
+        for at, wish in enumerate(listed, 1):
+            try:
+                place = place_for(wish, insists=not is_a_move)
+                if wish.options and not (place.plugin or is_a_move or len(listed) > 1):
+                    raise ArgumentError(f"provider_options are for a plugin, but the model would run on {place}")
+                return Model(self._source, self._options, place, must_run_some=at < len(listed)), reasons
+            except _REFUSALS as error:
+                if len(listed) == 1:
+                    raise
+                reasons[f"{wish} ({at})" if str(wish) in reasons else str(wish)] = str(error)
+        raise UnsupportedError("\n  ".join(["no choice runs the model:", *map(": ".join, reasons.items())]))
 
 
 class BoundRun:

@@ -82,6 +82,8 @@ CHECKS: dict[Check, Work] = dict(
     ]
 )
 
+PROVIDERS = Check("provider-network")  # stands for one check on each provider besides DirectML
+
 
 def chosen(patterns: Sequence[str]) -> list[Check]:
     """Those whose case, family or operator fits one of the patterns. With no pattern, all."""
@@ -93,8 +95,9 @@ def chosen(patterns: Sequence[str]) -> list[Check]:
             for each in (check.case, family, name, check.operator)
         )
 
+    every = [*CHECKS, PROVIDERS]
     for pattern in patterns:
-        if not any(fits(check, pattern) for check in CHECKS):
-            families = ", ".join(dict.fromkeys(check.case.partition("-")[0] for check in CHECKS))
+        if not any(fits(check, pattern) for check in every):
+            families = ", ".join(dict.fromkeys(check.case.partition("-")[0] for check in every))
             raise ArgumentError(f"no case, operator or family is called {pattern!r}. The families are {families}")
-    return [check for check in CHECKS if not patterns or any(fits(check, pattern) for pattern in patterns)]
+    return [check for check in every if not patterns or any(fits(check, pattern) for pattern in patterns)]

@@ -9,7 +9,7 @@ import numpy as np
 from pydxml import ops
 from pydxml.compute import Device, Tensor
 from pydxml.hlsl import Shader
-from pydxml.onnx import Session
+from pydxml.onnx import Provider, Session
 from pydxml.runtime import Array
 from pydxml.selftest._case import Call, Draw, compare, on
 from pydxml.selftest._references import SAME, softmax
@@ -85,6 +85,14 @@ def session(device: Device, dtype: str) -> None:
     with Session(_model(*call.args), device, cpu_fallback="error", log_level="fatal", self_check=False) as loaded:
         for x in (call.args[0], on(device, call)[0][0]):
             call.check(loaded.run({"x": x}, as_tensors=True)["y"])
+
+
+def provider(chosen: Provider) -> None:
+    """The same model. On a GPU or an NPU a plugin computes in float16, whatever the model's type."""
+    call = network(Draw(0, "float32"))
+    call.convert("float32")
+    with Session(_model(*call.args), chosen, cpu_fallback="error", log_level="fatal") as loaded:
+        compare(loaded.run({"x": call.args[0]})["y"], call.expect[0], 5e-3 if chosen.adapter else 1e-3)
 
 
 def _model(x: Array, filter: Array, matrix: Array) -> bytes:

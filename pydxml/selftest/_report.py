@@ -13,6 +13,7 @@ import numpy as np
 
 from pydxml._version import __version__
 from pydxml.adapters import Adapter
+from pydxml.onnx import Provider
 from pydxml.raw import Library, LibraryError, d3d12, directml, dxc, ort
 from pydxml.selftest._checks import Check
 from pydxml.selftest._privacy import anonymous
@@ -32,17 +33,30 @@ class Results(NamedTuple):
         return ((setting, *pair) for setting, outcomes in self.outcomes.items() for pair in outcomes.items())
 
 
-def report(results: Sequence[Results]) -> Json:
+def report(results: Sequence[Results], providers: Mapping[Provider | None, Outcome]) -> Json:
     adapters = [_adapter(each) for each in results]
+    listed = [*map(_provider, providers, providers.values())]
     libraries = (d3d12.library, directml.library, ort.library, dxc.library)
     return {
-        "passed": not any(each["failures"] for each in adapters),
+        "passed": not (any(each["failures"] for each in adapters) or any(each["failed"] for each in listed)),
         "pydxml": __version__,
         "python": f"{platform.python_version()} ({sysconfig.get_platform()})",
         "numpy": np.__version__,
         "system": f"{platform.system()} {platform.version() if os.name == 'nt' else platform.release()}",
         "libraries": {each.name: _library(each) for each in libraries},
         "adapters": adapters,
+        "providers": listed,
+    }
+
+
+def _provider(provider: Provider | None, outcome: Outcome) -> Json:
+    return {
+        "name": provider and provider.name,
+        "version": provider and provider.version,
+        "adapter": provider and (provider.adapter.description if provider.adapter else "CPU"),
+        "status": outcome.status,
+        "failed": outcome.status not in _HARMLESS,
+        "detail": _text(outcome.detail),
     }
 
 

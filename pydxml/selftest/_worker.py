@@ -8,12 +8,14 @@ import logging
 import signal
 import sys
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
 from pydxml.adapters import Adapter
 from pydxml.compute import Device, UnfusedWarning
+from pydxml.onnx import Provider, list_providers
 from pydxml.raw import ArgumentError, DeviceRemovedError, HResultError, LibraryError, OrtError, UnsupportedError
+from pydxml.selftest import _features
 from pydxml.selftest._case import WrongValueError
 from pydxml.selftest._checks import CHECKS, Check
 
@@ -128,9 +130,13 @@ class Bench:
             return Outcome("unsupported" if self._adapter.kind == "npu" else "refused", str(error))
         if isinstance(error, UnsupportedError):
             return Outcome("unsupported", str(error))
-        if type(error) is OSError and str(error).startswith("exception: "):  # ctypes has caught a native fault
-            return Outcome("crashed", str(error))
-        return Outcome("error", f"{type(error).__name__}: {error}")
+        return _mishap(error)
+
+
+def _mishap(error: Exception) -> Outcome:
+    if type(error) is OSError and str(error).startswith("exception: "):  # ctypes has caught a native fault
+        return Outcome("crashed", str(error))
+    return Outcome("error", f"{type(error).__name__}: {error}")
 
 
 def _is_refusal(error: Exception) -> bool:
@@ -142,11 +148,35 @@ def _is_refusal(error: Exception) -> bool:
     return type(error) in (ArgumentError, OrtError)
 
 
+def _try_provider(provider: Provider | None) -> Outcome:
+    """With none it lists them, which loads the plugins."""
+    try:
+        if provider is None:
+            return Outcome("ok", facts={"providers": list_providers()})
+        _features.provider(provider)
+    except LibraryError as error:
+        return Outcome("skipped", str(error))
+    except WrongValueError as error:
+        return Outcome("wrong", str(error))
+    except (UnsupportedError, OrtError) as error:
+        return Outcome("refused", str(error))
+    except Exception as error:
+        return _mishap(error)
+    return Outcome("ok")
+
+
 def serve(connection: Connection, adapter: Adapter, metacommands: bool, debug: bool) -> None:
+    _answer(connection, Bench(adapter, metacommands, debug).attempt)
+
+
+def serve_providers(connection: Connection) -> None:
+    _answer(connection, _try_provider)
+
+
+def _answer(connection: Connection, attempt: Callable[[Any], Outcome]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends this process
     if sys.platform == "win32":
         ctypes.WinDLL("kernel32").SetErrorMode(_NO_ERROR_DIALOGS)
-    bench = Bench(adapter, metacommands, debug)
     with contextlib.suppress(EOFError, BrokenPipeError):
         while True:
-            connection.send(bench.attempt(connection.recv()))
+            connection.send(attempt(connection.recv()))

@@ -162,7 +162,7 @@ def test_the_wheel_is_for_python_3_11_and_later(wheel):
     ("system", "machine", "needed"),
     [
         pytest.param("Windows", "AMD64", {"onnxruntime-directml"}, id="x64"),
-        pytest.param("Windows", "ARM64", set(), id="ARM64"),
+        pytest.param("Windows", "ARM64", {"onnxruntime-windowsml"}, id="ARM64"),
         pytest.param("Windows", "x86", set(), id="x86"),
         pytest.param("Linux", "x86_64", set(), id="WSL"),
         pytest.param("Linux", "aarch64", set(), id="WSL on ARM64"),

@@ -53,7 +53,7 @@ def test_the_linter_finds_a_misspelt_key(tmp_path):
 
 def test_each_python_gets_the_wheels_that_exist_for_it():
     x64, arm64 = ({line.partition("==")[0] for line in native.requirements(p)} for p in ("win-amd64", "win-arm64"))
-    assert (x64 - arm64, arm64 - x64) == ({"onnxruntime-directml", "ndindex"}, {"onnxruntime"})
+    assert (x64 - arm64, arm64 - x64) == ({"onnxruntime-directml", "ndindex"}, {"onnxruntime-windowsml"})
     assert {"numpy", "pytest", "onnxruntime-ep-webgpu"} <= x64 & arm64
 
 

@@ -6,12 +6,14 @@ import sys
 from collections.abc import Sequence
 
 from tools.packages import SetupError, cache_dir
-from tools.testbed import older, onnx_data, peers, standins, validation
+from tools.testbed import older, onnx_data, peers, standins, validation, wheels
 from tools.testbed.paths import CHECKOUT
 
 
 def main(arguments: Sequence[str]) -> int:
-    import_path = [*filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep)), str(CHECKOUT)]
+    given = filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
+    import_path = [*given, str(CHECKOUT), *wheels.chosen_runtime()]
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # newer builds of ONNX Runtime and its plugins upload by default
     if sys.platform == "win32":
         from tools.testbed import native
 
@@ -35,7 +37,8 @@ def _variables(arguments: Sequence[str]) -> dict[str, str]:
     # The compiler's first build for Windows is slow, so only a test run waits for it.
     testing = "pytest" in arguments[:2]
     node_tests = onnx_data.environment() if testing or "tests.onnx.node_tests" in arguments[:2] else {}
-    peer = peers.environment() if testing or "benchmarks" in arguments[:2] else {}
+    needs_peers = testing or "benchmarks" in arguments[:2]
+    peer = peers.environment() | wheels.environment(long="--long" in arguments) if needs_peers else {}
     layer = validation.environment(fetch=testing) if sys.platform == "linux" else {}
     choice = older.chosen()
     dlls = standins.environment(build=testing or bool(choice)) | (older.environment() if testing or choice else {})

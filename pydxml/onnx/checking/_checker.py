@@ -10,7 +10,7 @@ from typing import Any
 
 import onnx
 
-from pydxml.compute import MAX_ELEMENTS, MAX_RANK, level_advice, stream_of
+from pydxml.compute import MAX_ELEMENTS, MAX_RANK, Device, level_advice, stream_of
 from pydxml.onnx._options import Options
 from pydxml.onnx._plan import Repair, Workaround, name_in_the_file, origin
 from pydxml.onnx.checking._cutting import beginning
@@ -46,7 +46,7 @@ class Checker:
     def borrow(self, instance: Instance) -> None:
         """Spares planning and loading the model again, where a trial would leave no trace on that instance."""
         options = self.bench.options
-        if instance.device is self.bench.device and not (
+        if instance.place is self.bench.place and not (
             self.has_random_nodes or options.profile or options.graph_capture
         ):
             self._loaded = instance
@@ -80,7 +80,7 @@ class Checker:
         if not (plan and self.bench.would_make(plan, options, repairs)):
             plan = self.bench.plan(self.model, options, repairs)
         bench = replace(self.bench, options=options.changed(plan.settings))
-        if self.model is None or bench.options.on_cpu:
+        if self.model is None or bench.options.on_cpu or not bench.place.device:
             yield iter(())
             return
         with optimized(bench, plan, with_weights=not self._is_large) as graph:
@@ -99,9 +99,13 @@ class Checker:
         options = self.bench.options
         for each in repairs:
             options = options.changed(each.settings)
-        return (
-            replace(options, metacommands=self.bench.device.metacommands) if options.metacommands is None else options
-        )
+        return replace(options, metacommands=self._device.metacommands) if options.metacommands is None else options
+
+    @property
+    def _device(self) -> Device:
+        """Only what runs on DirectML is repaired."""
+        assert self.bench.place.device
+        return self.bench.place.device
 
     def _for_a_kind(self, finding: Finding, repairs: Sequence[Repair]) -> list[Repair]:
         options, report = self._options_with(repairs), _report(self.describe(finding.nodes[0]), finding.outcome)
@@ -181,7 +185,7 @@ class Checker:
             words += f". Its limit for {node.operator} is rank {most}"
         elif any((count_of(each) or 0) > MAX_ELEMENTS for each in node.inputs):
             words += f". Its limit is {MAX_ELEMENTS:,} elements in a tensor"
-        advice = level_advice(stream_of(self.bench.device))
+        advice = level_advice(stream_of(self._device))
         return OrtError(error.code, f"{words}.{advice} {error.message}", error.call, error.name)
 
 

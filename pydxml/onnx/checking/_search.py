@@ -35,6 +35,8 @@ def tolerance_of(bench: Bench, model: onnx.ModelProto | None) -> Tolerance:
     operators = " ".join({node.op_type for node in all_nodes(model.graph)})
     if any(word in operators for word in ("QuantizeLinear", "QLinear", "DynamicQ", "NBits")):
         return Tolerance(_QUANTIZED_ERROR, 0, 1)
+    if bench.place.plugin and bench.place.provider.adapter:  # these compute in float16, whatever the model's type
+        return Tolerance(FLOAT16_ERROR)
     return Tolerance(FLOAT16_ERROR if Draft(model, bench.for_the_cpu).float16_use else _ERROR)
 
 

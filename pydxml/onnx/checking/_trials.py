@@ -15,7 +15,6 @@ import numpy as np
 import onnx
 from onnx.reference import ReferenceEvaluator
 
-from pydxml.compute import Device
 from pydxml.onnx._options import Options
 from pydxml.onnx._plan import Plan, Repair
 from pydxml.onnx.checking._comparing import OutputComparison, Tolerance, compare
@@ -24,9 +23,10 @@ from pydxml.onnx.loading._operators import RANDOM
 from pydxml.onnx.loading._reading import all_nodes, with_weights
 from pydxml.onnx.loading._source import Source
 from pydxml.onnx.providers._native import NativeSession
+from pydxml.onnx.providers._places import Place
 from pydxml.onnx.running._feeds import Arguments
 from pydxml.onnx.running._instance import Instance
-from pydxml.onnx.workarounds._draft import prepare
+from pydxml.onnx.workarounds._draft import prepare, prepare_for_a_plugin
 from pydxml.raw import OrtError
 
 _NOISY_RUNS = 3
@@ -41,7 +41,7 @@ class Bench:
     source: Source
     files: Mapping[str, int]
     options: Options
-    device: Device
+    place: Place
     seconds: float | None = None  # for a run on the CPU, after which it raises TooSlow
     progress: Callable[[str], object] = lambda step: None
 
@@ -54,6 +54,8 @@ class Bench:
         return Options(on_cpu=True, workarounds=True, fast_math=self.options.fast_math, **kept)
 
     def plan(self, model: onnx.ModelProto | None, options: Options, repairs: Sequence[Repair] = ()) -> Plan:
+        if model is not None and self.place.plugin and not options.on_cpu:
+            return replace(prepare_for_a_plugin(model, options), files=self.files)
         if model is not None:
             return replace(prepare(model, options, repairs), files=self.files)
         settings: dict[str, Any] = {"graph_capture": False}  # nothing shows that no value would be frozen
@@ -66,7 +68,7 @@ class Bench:
         return options == self.options and [*repairs] == [*plan.repairs]
 
     def load(self, plan: Plan, options: Options, **more: Any) -> Instance:
-        return Instance(self.source, plan, replace(options, profile=None, log_level="fatal"), self.device, **more)
+        return Instance(self.source, plan, replace(options, profile=None, log_level="fatal"), self.place, **more)
 
     def cpu_session(self, model: onnx.ModelProto | None) -> NativeSession:
         data = self.plan(model, self.for_the_cpu).model or self.source.hold(self.source.location)

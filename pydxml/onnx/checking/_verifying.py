@@ -64,7 +64,9 @@ def _cure(checker: Checker, trial: Trial, repairs: Sequence[Repair], *, kinds_to
     safer = {
         name: each for name, each in (("workarounds", True), ("fast_math", False)) if getattr(options, name) != each
     }
-    if safer:
+    if not checker.bench.place.device:  # the others are DirectML's
+        candidates = [each for each in candidates if {*each} == {"optimization"}]
+    elif safer:
         candidates[-1:] = [safer, *candidates[-1:], *({**each, **safer} for each in candidates[-1:])]
     for arguments in candidates:
         checker.bench.progress(f"trying {', '.join(f'{name}={value!r}' for name, value in arguments.items())}")

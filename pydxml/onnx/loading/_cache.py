@@ -1,6 +1,5 @@
-"""What this machine has worked out before: each model's plan, and the kinds of node that have passed the check.
-
-It holds no inputs and no large weights. Whatever goes wrong with it costs only the time to work things out again.
+"""What this machine has worked out before: each model's plan, the kinds of node that have passed the check, and the
+models that plugins have compiled. It holds no inputs. Whatever goes wrong with it costs only time.
 """
 
 from __future__ import annotations
@@ -9,9 +8,8 @@ import functools
 import hashlib
 import json
 import os
-import uuid
+import platform
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -19,16 +17,17 @@ from typing import Any
 import platformdirs
 
 from pydxml._version import __version__
-from pydxml.compute import Device
 from pydxml.onnx._options import Options
 from pydxml.onnx._plan import Bound, Cache, Count, Island, Plan, Repair, Workaround
+from pydxml.onnx.loading._shelf import Shelf
 from pydxml.onnx.loading._source import Source, Span
-from pydxml.onnx.providers._api import runtime
+from pydxml.onnx.providers._places import Place
 from pydxml.raw import directml, ort
 
 VARIABLE = "PYDXML_MODEL_CACHE"
 # Entries lie in 16 folders, by the first digit of their names, so that making room looks at few files.
 _FOLDER_ENTRIES, _FOLDER_BYTES = 64, 32 << 20
+COMPILED_ENTRIES, COMPILED_BYTES = 1024, 4 << 30
 _END = 64 << 10  # bytes at each end of a model, by which its entry is found
 
 
@@ -48,18 +47,39 @@ def _code() -> str:
     return _key(__version__, stamps(Path(__file__).parents[1]))
 
 
-class ModelCache:
-    def __init__(self, device: Device, options: Options) -> None:
-        self._folder = Path(os.environ.get(VARIABLE) or platformdirs.user_cache_path("pydxml", False) / "models")
-        adapter, _ = device.adapter, runtime()
-        self._machine = _key(
-            _code(),
-            (adapter.description, adapter.vendor_id, adapter.device_id, str(adapter.driver_version)),
-            (directml.library.version, ort.library.version, device.feature_level, device.dtypes, device.queue_type),
+def _stamps(paths: Iterable[Path]) -> list[tuple[int, int]]:
+    return [(each.stat().st_size, each.stat().st_mtime_ns) for each in paths if os.path.isfile(each)]  # noqa: PTH113
+
+
+def _facts(place: Place) -> tuple[object, ...]:
+    """All that decides what a provider makes of a model. A plugin's own version does not cover its other DLLs."""
+    provider, device, adapter = place.provider, place.device, place.provider.adapter
+    hardware = adapter and (adapter.description, adapter.vendor_id, adapter.device_id, str(adapter.driver_version))
+    facts = provider.name, provider.version, ort.library.version, hardware or platform.processor()
+    if device:
+        return (
+            *facts,
+            directml.library.version,
+            device.feature_level,
+            device.dtypes,
+            device.queue_type,
             device.metacommands,
         )
-        libraries = [each.stat().st_mtime_ns for each in options.custom_operators if each.is_file()]
-        self._options = replace(options, log_level="", profile=None, cpu_fallback=""), libraries
+    files = [*sorted(provider.library.parent.glob(f"*{provider.library.suffix}")), *map(Path, place.options.values())]
+    return *facts, str(provider.library), sorted(place.options.items()), _stamps(files)
+
+
+class ModelCache:
+    def __init__(self, place: Place, options: Options) -> None:
+        self._folder = Path(os.environ.get(VARIABLE) or platformdirs.user_cache_path("pydxml", False) / "models")
+        self.compiled = Shelf(self._folder / "compiled", COMPILED_ENTRIES, COMPILED_BYTES)
+        self._machine = _key(_code(), _facts(place))
+        self._options = replace(options, log_level="", profile=None, cpu_fallback=""), _stamps(options.custom_operators)
+
+    def compiled_name(self, source: Source, plan: Plan) -> str:
+        """A plan holds no large weights, and a compiled model does."""
+        weights = source.digest(Span(location, 0, size) for location, size in plan.files.items())
+        return _key(self._machine, self._options, hashlib.sha256(plan.model).digest(), weights)
 
     def plan(self, source: Source) -> tuple[Plan, list[Span]] | None:
         """The plan, and the parts of the files that it was made from, if those are as they were."""
@@ -95,22 +115,10 @@ class ModelCache:
         return _key(self._machine, self._options, source.location, source.size, source.digest(ends))
 
     def _read(self, name: str) -> bytes:
-        """Empty for an entry that is absent or damaged."""
-        with suppress(OSError):
-            data = (self._folder / name[0] / name).read_bytes()
-            if hashlib.sha256(data[32:]).digest() == data[:32]:
-                return data[32:]
-        return b""
+        return self._shelf(name).read(name) or b""
+
+    def _shelf(self, name: str) -> Shelf:
+        return Shelf(self._folder / name[0], _FOLDER_ENTRIES, _FOLDER_BYTES)
 
     def _write(self, name: str, data: bytes) -> None:
-        folder, room = self._folder / name[0], _FOLDER_BYTES
-        with suppress(OSError):
-            folder.mkdir(parents=True, exist_ok=True)
-            draft = folder / f"{name}.{uuid.uuid4().hex}"
-            draft.write_bytes(hashlib.sha256(data).digest() + data)
-            draft.replace(folder / name)
-            ours = (each for each in os.scandir(folder) if len(each.name.partition(".")[0]) == len(name))
-            for at, each in enumerate(sorted(ours, key=lambda each: -each.stat().st_mtime_ns)):
-                room -= each.stat().st_size
-                if at >= _FOLDER_ENTRIES or room < 0:
-                    Path(each).unlink()
+        self._shelf(name).write(name, data)

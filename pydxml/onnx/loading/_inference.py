@@ -134,8 +134,7 @@ def _type_the_inputs(owner: Node, body: ir.Graph) -> None:
 def _output_types(model: bytes, count: int, options: Options) -> list[Type]:
     shared = runtime()
     with ExitStack() as stack:
-        native = session_options(stack, Options(custom_operators=options.custom_operators), None)
-        shared.api.SetIntraOpNumThreads(native, 1)
+        native = session_options(stack, Options(custom_operators=options.custom_operators, threads=1))
         # Such a session is loaded, but makes no kernels.
         create = shared.api.GetModelEditorApi().CreateModelEditorSessionFromArray
         session = held(stack, create(shared.environment, model, len(model), native), shared.api.ReleaseSession)

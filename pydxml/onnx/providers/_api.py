@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import functools
+import platform
 from collections.abc import Callable
 from contextlib import ExitStack
 from importlib import metadata
@@ -15,9 +16,9 @@ from pydxml.raw import LibraryError, OrtError, ort
 Handle = TypeVar("Handle")
 
 API_VERSION = 24  # the first that tells where each node runs
-WHEEL = "onnxruntime-directml"
-# These all install into one folder, so the last one installed replaces the others' files.
-_OTHER_WHEELS = ("onnxruntime", "onnxruntime-gpu", "onnxruntime-openvino", "onnxruntime-qnn")
+# The wheels that have DirectML. The first has stopped at 1.24, and is for x64 alone.
+WHEELS = ("onnxruntime-directml", "onnxruntime-windowsml")
+WHEEL = WHEELS[platform.machine() == "ARM64"]
 
 
 class Runtime:
@@ -25,23 +26,29 @@ class Runtime:
 
     def __init__(self) -> None:
         base = ort.OrtGetApiBase()
-        version = base.GetVersionString()
+        self.version = version = base.GetVersionString()
         if [int(part) for part in version.split(".")[:2]] < [1, API_VERSION]:
             raise LibraryError(
                 f"{ort.library.path} is ONNX Runtime {version}, and 1.{API_VERSION} or later is needed: "
                 f"install or upgrade {WHEEL}, or set PYDXML_ONNXRUNTIME"
             )
         self.api = api = base.GetApi(API_VERSION)
-        try:
-            self.dml = ort.OrtDmlApi.from_address(api.GetExecutionProviderApi("DML", API_VERSION))
-        except OrtError:
-            advice = overwritten_wheel() or f"Install {WHEEL}, or set PYDXML_ONNXRUNTIME."
-            raise LibraryError(f"{ort.library.path} (version {version}) has no DirectML provider: {advice}") from None
         self.environment = api.CreateEnv(ort.ORT_LOGGING_LEVEL_FATAL, "pydxml")
         self.allocator = api.GetAllocatorWithDefaultOptions()
         self.host_memory = api.CreateCpuMemoryInfo(ort.OrtDeviceAllocator, ort.OrtMemTypeDefault)
         # The id is 0 whichever adapter the session is on.
         self.device_memory = api.CreateMemoryInfo("DML", ort.OrtDeviceAllocator, 0, ort.OrtMemTypeDefault)
+
+    @functools.cached_property
+    def dml(self) -> ort.OrtDmlApi:
+        """Plugins and the CPU do without it."""
+        try:
+            return ort.OrtDmlApi.from_address(self.api.GetExecutionProviderApi("DML", API_VERSION))
+        except OrtError:
+            advice = overwritten_wheel() or f"Install {WHEEL}, or set PYDXML_ONNXRUNTIME."
+            raise LibraryError(
+                f"{ort.library.path} (version {self.version}) has no DirectML provider: {advice}"
+            ) from None
 
 
 def runtime() -> Runtime:
@@ -55,12 +62,19 @@ def _runtime(path: Path) -> Runtime:
 
 
 def overwritten_wheel() -> str | None:
-    """What happened and how to repair it, if another build's wheel is installed together with the DirectML one."""
-    installed = [wheel for wheel in (*_OTHER_WHEELS, WHEEL) if any(metadata.distributions(name=wheel))]
-    if WHEEL not in installed or len(installed) < 2:
+    """What happened and how to repair it, if several wheels have installed into the one folder `onnxruntime`."""
+    owners = sorted(
+        {each.lower().replace("_", "-") for each in metadata.packages_distributions().get("onnxruntime", ())}
+    )
+    ours = [each for each in owners if each in WHEELS]
+    if not ours or len(owners) < 2:
         return None
-    repair = f"`pip uninstall -y {' '.join(installed)}`, then `pip install {WHEEL}`"
-    return f"{' or '.join(installed[:-1])} was installed over {WHEEL}. Run {repair}."
+    wanted = WHEEL if WHEEL in ours else ours[0]
+    others = [each for each in owners if each != wanted]
+    repair = f"`pip uninstall -y {' '.join([*others, wanted])}`, then `pip install {wanted}`"
+    if len(ours) > 1:
+        return f"{' and '.join(owners)} have overwritten each other's files. Keep one: run {repair}."
+    return f"{' or '.join(others)} was installed over {wanted}. Run {repair}."
 
 
 def held(stack: ExitStack, handle: Handle, release: Callable[[Handle], object]) -> Handle:

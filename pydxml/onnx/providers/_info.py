@@ -6,7 +6,7 @@ import ctypes
 import functools
 from collections.abc import Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -71,6 +71,8 @@ class ValueInfo:
     element_type: str
     """ONNX's name for the type, such as "FLOAT"."""
     optional: bool = False
+    onnx_type: str = field(default="", compare=False, repr=False)
+    """The whole type as ONNX writes it, such as "seq(tensor(float))"."""
 
     def __str__(self) -> str:
         element = "string" if self.element_type == "STRING" else self.dtype or self.element_type.lower()
@@ -114,8 +116,25 @@ def read_values(
 
 
 def _value_info(api: ort.OrtApi, name: str, info: ort.OrtTypeInfo) -> ValueInfo:
-    kind, optional, element, shape = read_type(api, info)
-    return ValueInfo(name, kind, dtype_of(element), shape, TYPE_NAMES.get(element, str(element)), optional)
+    text, (kind, optional, element, shape) = _type_text(api, info), read_type(api, info)
+    return ValueInfo(name, kind, dtype_of(element), shape, TYPE_NAMES.get(element, str(element)), optional, text)
+
+
+def _type_text(api: ort.OrtApi, info: ort.OrtTypeInfo) -> str:
+    def inner(made: ort.OrtTypeInfo) -> str:
+        with ExitStack() as stack:
+            return _type_text(api, held(stack, made, api.ReleaseTypeInfo))
+
+    if tensor := api.CastTypeInfoToTensorInfo(info):
+        word = "tensor" if api.GetOnnxTypeFromTypeInfo(info) == ort.ONNX_TYPE_TENSOR else "sparse_tensor"
+        return f"{word}({TYPE_NAMES.get(api.GetTensorElementType(tensor), '').lower()})"
+    if optional := api.CastTypeInfoToOptionalTypeInfo(info):
+        return f"optional({inner(api.GetOptionalContainedTypeInfo(optional))})"
+    if sequence := api.CastTypeInfoToSequenceTypeInfo(info):
+        return f"seq({inner(api.GetSequenceElementType(sequence))})"
+    if pairs := api.CastTypeInfoToMapTypeInfo(info):
+        return f"map({TYPE_NAMES[api.GetMapKeyType(pairs)].lower()},{inner(api.GetMapValueType(pairs))})"
+    return "opaque"
 
 
 def read_type(api: ort.OrtApi, info: ort.OrtTypeInfo) -> Type:

@@ -1,4 +1,4 @@
-"""An OrtSession, on DirectML or on the CPU."""
+"""An OrtSession, on any provider."""
 
 from __future__ import annotations
 
@@ -14,11 +14,12 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 
-from pydxml.compute import Device
 from pydxml.onnx._options import DUMPS_GRAPHS, GRAPH_CAPTURE, LOG_LEVELS, OPTIMIZATIONS, Options
-from pydxml.onnx.providers._api import addresses, held, runtime
+from pydxml.onnx.providers._api import addresses, held, kept, runtime
 from pydxml.onnx.providers._info import read_values
 from pydxml.onnx.providers._no_metacommands import without_metacommands
+from pydxml.onnx.providers._places import CPU, Place
+from pydxml.onnx.providers._plugins import with_defaults
 from pydxml.onnx.providers._values import from_host, to_host
 from pydxml.raw import OrtError, ort
 
@@ -37,14 +38,14 @@ class TooSlow(Exception):
 
 
 class NativeSession:
-    """With no device it runs on the CPU. `optimized` is a file for the model as ONNX Runtime's optimizers leave it."""
+    """With no place it runs on the CPU. `optimized` is a file for the model as ONNX Runtime's optimizers leave it."""
 
     def __init__(
         self,
         model: bytes,
         weights: Weights,
         options: Options,
-        device: Device | None = None,
+        place: Place | None = None,
         *,
         domains: Sequence[ort.OrtCustomOpDomain] = (),
         optimized: Path | None = None,
@@ -53,18 +54,14 @@ class NativeSession:
         self.runtime = shared = runtime()
         api, self._has_crashed = shared.api, False
         with ExitStack() as stack:
-            native = session_options(stack, options, device)
+            native = session_options(stack, options, place, weights)
             for domain in domains:
                 api.AddCustomOpDomain(native, domain)
             if optimized:
                 api.SetOptimizedModelFilePath(native, optimized)
-            if isinstance(weights, Path):
-                api.AddSessionConfigEntry(native, _DATA_FOLDER, str(weights))
-            elif weights:
-                arrays = [np.frombuffer(each, "u1") for each in weights.values()]
-                buffers = (ctypes.c_void_p * len(arrays))(*(each.ctypes.data for each in arrays))
-                api.AddExternalInitializersFromFilesInMemory(native, [*weights], buffers, [*map(len, arrays)])
-            if device and DUMPS_GRAPHS in options.config:  # into a folder that is named after the model's file
+            if (
+                place and place.device and DUMPS_GRAPHS in options.config
+            ):  # into a folder that is named after the model's file
                 (path := Path(stack.enter_context(tempfile.TemporaryDirectory()), name)).write_bytes(model)
                 self.handle = api.CreateSession(shared.environment, path, native)
             else:
@@ -73,15 +70,17 @@ class NativeSession:
         defaults = [replace(each, optional=True) for each in read_values(shared, self.handle, "OverridableInitializer")]
         self.feedable = {info.name: info for info in (*self.inputs, *defaults)}
 
-    def cpu_nodes(self) -> list[tuple[str, str]]:
-        """The name and the operator of each."""
+    def placement(self) -> tuple[list[tuple[str, str]], bool]:
+        """The name and the operator of each node on the CPU, and whether another provider is known to have any."""
         api = self.runtime.api
-        return [
+        parts = [*map(ort.OrtEpAssignedSubgraph, addresses(*api.Session_GetEpGraphAssignmentInfo(self.handle)))]
+        on_cpu = [part for part in parts if api.EpAssignedSubgraph_GetEpName(part) == CPU]
+        nodes = [
             (api.EpAssignedNode_GetName(node), api.EpAssignedNode_GetOperatorType(node))
-            for part in map(ort.OrtEpAssignedSubgraph, addresses(*api.Session_GetEpGraphAssignmentInfo(self.handle)))
-            if api.EpAssignedSubgraph_GetEpName(part) == "CPUExecutionProvider"
+            for part in on_cpu
             for node in map(ort.OrtEpAssignedNode, addresses(*api.EpAssignedSubgraph_GetNodes(part)))
         ]
+        return nodes, len(on_cpu) < len(parts)
 
     def run(self, values: Mapping[str, Any], seconds: float | None = None) -> dict[str, Any]:
         """All outputs of a session on the CPU, from those of the arrays that it takes."""
@@ -127,11 +126,39 @@ class NativeSession:
         self.close()
 
 
-def session_options(stack: ExitStack, options: Options, device: Device | None) -> ort.OrtSessionOptions:
-    api = runtime().api
+def compile_model(model: bytes, weights: Weights, options: Options, place: Place) -> bytes:
+    """A model in which each part that the plugin compiles is one EPContext node."""
+    shared, compiler = runtime(), runtime().api.GetCompileApi()
+    with ExitStack() as stack:
+        native = session_options(stack, replace(options, profile=None), place, weights)
+        made = compiler.CreateModelCompilationOptionsFromSessionOptions(shared.environment, native)
+        job = held(stack, made, compiler.ReleaseModelCompilationOptions)
+        compiler.ModelCompilationOptions_SetInputModelFromBuffer(job, model, len(model))
+        compiler.ModelCompilationOptions_SetEpContextEmbedMode(job, True)
+        # Higher levels only add the CPU's own operators, which loading adds anyway.
+        level = min(OPTIMIZATIONS[options.optimization], OPTIMIZATIONS["basic"])
+        compiler.ModelCompilationOptions_SetGraphOptimizationLevel(job, level)
+        parts = list[bytes]()
+
+        def write(state: object, data: int, size: int) -> int:
+            parts.append(ctypes.string_at(data, size))
+            return 0
+
+        compiler.ModelCompilationOptions_SetOutputModelWriteFunc(job, write, None)
+        compiler.CompileModel(shared.environment, job)
+    data = b"".join(parts)
+    parts.clear()  # a callback is never freed
+    return data
+
+
+def session_options(
+    stack: ExitStack, options: Options, place: Place | None = None, weights: Weights | None = None
+) -> ort.OrtSessionOptions:
+    api, device = runtime().api, place and place.device
     native = held(stack, api.CreateSessionOptions(), api.ReleaseSessionOptions)
-    api.DisableMemPattern(native)
-    api.SetSessionExecutionMode(native, ort.ORT_SEQUENTIAL)
+    if device or not place:
+        api.DisableMemPattern(native)
+    api.SetIntraOpNumThreads(native, options.threads)
     api.SetSessionGraphOptimizationLevel(native, OPTIMIZATIONS[options.optimization])
     api.SetSessionLogSeverityLevel(native, list(LOG_LEVELS).index(options.log_level))
     api.SetUserLoggingFunction(native, _log, None)
@@ -144,10 +171,22 @@ def session_options(stack: ExitStack, options: Options, device: Device | None) -
     if options.profile:
         api.EnableProfiling(native, options.profile)
     ours = {"session.record_ep_graph_assignment_info": "1", GRAPH_CAPTURE: str(int(options.graph_capture))}
+    ours["session.use_ort_model_bytes_directly"] = "0"  # they are freed after loading
     # Threads that spin after their work would take the processor from the next of many small sessions.
-    usual = {_POLLING: "1"} if device else {"session.intra_op.allow_spinning": "0"}
+    usual = {_POLLING: "1"} if device else {} if place else {"session.intra_op.allow_spinning": "0"}
     for key, value in (usual | options.config | ours).items():
         api.AddSessionConfigEntry(native, key, value)
+    if isinstance(weights, Path):
+        api.AddSessionConfigEntry(native, _DATA_FOLDER, str(weights))
+    elif weights:
+        arrays = kept(stack, [np.frombuffer(each, "u1") for each in weights.values()])
+        buffers = (ctypes.c_void_p * len(arrays))(*(each.ctypes.data for each in arrays))
+        api.AddExternalInitializersFromFilesInMemory(native, [*weights], buffers, [*map(len, arrays)])
+    if place and place.plugin:
+        given = with_defaults(place.provider.name, place.options)
+        api.SessionOptionsAppendExecutionProvider_V2(
+            native, runtime().environment, [place.plugin], [*given], [*given.values()]
+        )
     if device:  # the provider reads its config entries now, so it comes last
         dml = stack.enter_context(device.dml_device)
         if not (device.metacommands if options.metacommands is None else options.metacommands):

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from pydxml.compute import Device, Shape, Tensor, memory_of, position_of, start_of, stream_of
+from pydxml.compute import Device, Shape, Tensor, default_device, memory_of, position_of, start_of, stream_of
 from pydxml.onnx._plan import Cache, Plan
 from pydxml.onnx.providers._api import addresses, held, kept
 from pydxml.onnx.providers._info import ValueInfo, fits_a_tensor
@@ -26,10 +26,10 @@ _Values: TypeAlias = Sequence[ort.OrtValue]
 
 
 class Loaded(NamedTuple):
-    """A plan on a device. There is no allocator if all of it runs on the CPU."""
+    """A plan that is loaded. Only DirectML has an allocator: the CPU and plugins take and give arrays."""
 
     plan: Plan
-    device: Device
+    device: Device | None
     native: NativeSession
     allocator: ort.OrtAllocator | None
     outputs: Mapping[str, ValueInfo]  # with those that only pydxml asks for
@@ -54,7 +54,7 @@ class Call:
 
     def __init__(self, loaded: Loaded, request: Request, options: ort.OrtRunOptions, *, is_captured: bool) -> None:
         self.request, self._loaded, self._options, self._is_captured = request, loaded, options, is_captured
-        self._plan, self._device, self._stream = loaded.plan, loaded.device, stream_of(loaded.device)
+        self._plan, self._stream = loaded.plan, stream_of(self._device) if loaded.allocator else None
         self._runtime, self.stack = loaded.native.runtime, ExitStack()
         self._before: list[Callable[[], object]] = []
         self._after: list[Callable[[], object]] = []
@@ -66,7 +66,9 @@ class Call:
         self._arrays: dict[str, Array] = {}  # where outputs arrive, once it is known that their shapes stay
         self.cache_shapes = self.current_cache_shapes()
         # Outputs stay on the device if any has a place of its own, even those that are wanted as arrays.
-        self._keeps_outputs = bool(request.as_tensors or is_captured or request.out or self.cache_shapes)
+        self._keeps_outputs = bool(
+            self._stream and (request.as_tensors or is_captured or request.out or self.cache_shapes)
+        )
         self._reads_tensors = any(isinstance(feed, Tensor) for feed in request.feeds.values())
         watched = [
             name for bound in self._plan.bounds for name in (bound.indices, bound.sizes) if isinstance(name, str)
@@ -77,6 +79,14 @@ class Call:
             self._inputs = {name: self._input(name, feed) for name, feed in request.feeds.items()}
             self._outputs = {name: self._output(name) for name in dict.fromkeys([*self._names, *self.cache_shapes])}
             self.stack = self.stack.pop_all()
+
+    @property
+    def _device(self) -> Device:
+        """Where results go that are to be tensors."""
+        if self._loaded.device:
+            return self._loaded.device
+        given = (*self.request.feeds.values(), *self.request.out.values())
+        return next((each.device for each in given if isinstance(each, Tensor)), None) or default_device()
 
     @property
     def is_replay(self) -> bool:
@@ -161,13 +171,13 @@ class Call:
 
     def run(self, feeds: Mapping[str, Any] | None = None) -> dict[str, Any]:
         request, bounds = self.request, self._plan.bounds
-        feeds = feeds or request.feeds
+        feeds, waits = feeds or request.feeds, not (request.as_tensors and self._stream)
         for bound in bounds:
-            check_bound(bound, feeds, waits=not request.as_tensors)
+            check_bound(bound, feeds, waits=waits)
         results = self._results()
         if self._watched:
             for bound in (each for each in bounds if each.indices in results or each.sizes in self._watched):
-                check_bound(bound, {**feeds, **results}, waits=not request.as_tensors)
+                check_bound(bound, {**feeds, **results}, waits=waits)
             results = {name: results[name] for name in request.names}
         # Only now, since a target may be an input that another output hands back.
         for step in self._after:
@@ -182,7 +192,11 @@ class Call:
         # Only a binding has outputs allocated on the device. It uploads each array by itself, which is slow.
         needs_binding = self._is_captured or (self._keeps_outputs and not all(self._outputs.values()))
         native_run = self._run_with_binding if needs_binding else self._run_without
-        if self._keeps_outputs or self._reads_tensors:
+        if self._stream is None:
+            for step in self._before:
+                step()
+            values = native_run()
+        elif self._keeps_outputs or self._reads_tensors:
             if self._is_captured:  # it submits the very same lists, and Windows removes the device if those still run
                 self._stream.wait(self._done_at)
             for step in self._before:
@@ -205,8 +219,8 @@ class Call:
             for name, value in found.items():
                 if needs_binding or not self._outputs[name]:  # else it is this call's own
                     self._runtime.api.ReleaseValue(value)
-        if not self._keeps_outputs:
-            if len(results) > 1 and any(getattr(each, "size", 1) == 0 for each in results.values()):
+        if not (self._keeps_outputs or self.request.as_tensors or self.request.out):
+            if self._stream and len(results) > 1 and any(getattr(each, "size", 1) == 0 for each in results.values()):
                 # ONNX Runtime downloads all outputs together, and none if one is empty. This run wrote nothing of the
                 # caller's, so it can be made again.
                 self._keeps_outputs = True
@@ -257,7 +271,7 @@ class Call:
             if target:
                 api.BindOutput(binding, name, target)
             else:
-                stays = self._loaded.allocator and fits_a_tensor(self._loaded.outputs[name])
+                stays = fits_a_tensor(self._loaded.outputs[name])
                 api.BindOutputToDevice(binding, name, runtime.device_memory if stays else runtime.host_memory)
         api.RunWithBinding(self._loaded.native.handle, self._options, binding)
         array, count = api.GetBoundOutputValues(binding, runtime.allocator)
@@ -274,7 +288,7 @@ class Call:
         info = self._loaded.outputs[name]
         if not (info.optional or (value and self._runtime.api.HasValue(value))):
             raise OrtError(ort.ORT_FAIL, f"the output {name!r} was not computed", "OrtApi.Run", "ORT_FAIL")
-        if self._keeps_outputs and fits_a_tensor(info):
+        if (self._keeps_outputs or (request.as_tensors and name not in request.out)) and fits_a_tensor(info):
             tensor = self._to_tensor(value, name)
             result = tensor if request.as_tensors else tensor.numpy()
         else:
@@ -284,7 +298,7 @@ class Call:
         return result
 
     def _to_tensor(self, value: ort.OrtValue, name: str) -> Tensor:
-        api, device, stream = self._runtime.api, self._device, self._stream
+        api, device = self._runtime.api, self._device
         dtype, shape = type_and_shape(api, value, name)
         if api.MemoryInfoGetName(api.GetTensorMemoryInfo(value)) != "DML":  # the cast below is unchecked
             return device.tensor(to_host(self._runtime, value, name), dtype)
@@ -294,6 +308,7 @@ class Call:
             allocation, allocator = api.GetTensorMutableData(value), self._loaded.allocator
             assert allocator is not None
             with self._runtime.dml.GetD3D12ResourceFromAllocation(allocator, allocation) as resource:
+                stream = stream_of(device)
                 stream.copy(memory_of(tensor), stream.pool.adopt(resource, tensor.nbytes))
         return tensor
 

@@ -35,8 +35,9 @@ class Request(NamedTuple):
 
 
 def check_arguments(
-    given: Arguments, feedable: Mapping[str, ValueInfo], fetchable: Mapping[str, ValueInfo], device: Device
+    given: Arguments, feedable: Mapping[str, ValueInfo], fetchable: Mapping[str, ValueInfo], device: Device | None
 ) -> Request:
+    """With no device, tensors may be on any."""
     feeds = _check_inputs(given.inputs, feedable, device)
     targets = {} if given.out is None else _check_targets(given.out, fetchable, device)
     names = fetchable if given.outputs is None else [*_check_outputs(given.outputs, fetchable), *targets]
@@ -50,7 +51,7 @@ def on_the_host(feeds: Mapping[str, Feed]) -> dict[str, Any]:
     return {name: each.numpy() if isinstance(each, Tensor) else each for name, each in feeds.items()}
 
 
-def _check_inputs(given: Any, declared: Mapping[str, ValueInfo], device: Device) -> dict[str, Feed]:
+def _check_inputs(given: Any, declared: Mapping[str, ValueInfo], device: Device | None) -> dict[str, Feed]:
     if not isinstance(given, dict | Mapping):
         raise ArgumentTypeError(f"inputs must be a dict from name to value, not {type(given).__name__}{_has(declared)}")
     feeds: dict[str, Feed] = {}
@@ -82,7 +83,7 @@ def _has(declared: Mapping[str, ValueInfo]) -> str:
     return f" (it has {'; '.join(map(str, declared.values())) or 'none'})"
 
 
-def _feed(value: Any, info: ValueInfo, device: Device) -> Feed:
+def _feed(value: Any, info: ValueInfo, device: Device | None) -> Feed:
     if info.dtype is None:
         raise UnsupportedError(f"the input {info.name!r} is {info.element_type}, which NumPy lacks")
     if info.kind == "sequence":
@@ -90,20 +91,20 @@ def _feed(value: Any, info: ValueInfo, device: Device) -> Feed:
             raise ArgumentTypeError(f"the input {info} must be a list, not {type(value).__name__}")
         return [_array(each, info) for each in value]
     if isinstance(value, Tensor):
-        if not can_meet(value, device):
+        if device and not can_meet(value, device):
             raise ArgumentError(
                 f"the input {info.name!r} is not on the session's device: {mixed_devices(device, value.device)}"
             )
         if value.dtype != info.dtype:
             raise _wrong_type(value.dtype, info)
-        value = value.to(device)
+        value = value.to(device) if device else value
     else:
         value = _array(value, info)
     _check_shape(value.shape, info, "the input")
     return value  # type: ignore[no-any-return]
 
 
-def _check_targets(given: Any, declared: Mapping[str, ValueInfo], device: Device) -> dict[str, Target]:
+def _check_targets(given: Any, declared: Mapping[str, ValueInfo], device: Device | None) -> dict[str, Target]:
     if not isinstance(given, Mapping):
         raise ArgumentTypeError(f"out must be a dict from an output's name to a tensor, not {type(given).__name__}")
     targets = {}
@@ -114,7 +115,7 @@ def _check_targets(given: Any, declared: Mapping[str, ValueInfo], device: Device
             raise ArgumentTypeError(f"out cannot take the output {info}")
         if not isinstance(target, Tensor | np.ndarray):
             raise ArgumentTypeError(f"out[{name!r}] must be a tensor or an array, not {type(target).__name__}")
-        if isinstance(target, Tensor) and target.device is not device:
+        if device and isinstance(target, Tensor) and target.device is not device:
             raise ArgumentError(f"out[{name!r}] is not on the session's device: {mixed_devices(device, target.device)}")
         if isinstance(target, np.ndarray) and not (target.flags.carray and not isinstance(info.dtype, PackedType)):
             raise ArgumentError(f"out[{name!r}] is an array, so it must be writable, in C order, and not of 4 bits")

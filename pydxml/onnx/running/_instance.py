@@ -1,7 +1,8 @@
-"""A plan loaded on a device."""
+"""A plan loaded on a provider."""
 
 from __future__ import annotations
 
+import math
 import sys
 import weakref
 from collections.abc import Hashable
@@ -12,24 +13,27 @@ from typing import Any, Self
 
 import numpy as np
 
-from pydxml.compute import Device, Tensor, stream_of
-from pydxml.onnx._options import DUMPS_GRAPHS, Options
+from pydxml.compute import Tensor, stream_of
+from pydxml.onnx._options import COMPILES_TO_A_FILE, DUMPS_GRAPHS, Options
 from pydxml.onnx._plan import MARK, Plan, name_in_the_file
 from pydxml.onnx.loading._operators import LIGHT, SHAPE_READERS
 from pydxml.onnx.loading._source import Source
 from pydxml.onnx.providers._api import held
-from pydxml.onnx.providers._info import ValueInfo, fits_a_tensor, read_metadata
+from pydxml.onnx.providers._info import ModelMetadata, ValueInfo, fits_a_tensor, read_metadata
 from pydxml.onnx.providers._islands import Islands
-from pydxml.onnx.providers._native import NativeSession
+from pydxml.onnx.providers._native import NativeSession, Weights
 from pydxml.onnx.providers._placement import CpuNode
+from pydxml.onnx.providers._places import Place
 from pydxml.onnx.running._call import Call, Loaded, memory_for
 from pydxml.onnx.running._feeds import Arguments, Request, check_arguments
+from pydxml.onnx.running._host import Host
 from pydxml.raw import E_OUTOFMEMORY, ClosedError, DeviceRemovedError, Error, OrtError, OutOfMemoryError, ort
 from pydxml.runtime import PackedType
 
 CAPTURED_GRAPHS = 8  # for `run`, and as many for `bind`: ONNX Runtime frees none before its session ends
 KEPT_CALLS = 32
 _NO_CAPTURE = -1
+_COMPILED_PATH = "ep.context_file_path"  # by which a plugin finds the files beside a model that was compiled before
 
 
 class _Handles:
@@ -47,9 +51,17 @@ class _Handles:
 class Instance:
     """Runs under the stream's lock: ONNX Runtime submits to the same queue, and allows one run at a time."""
 
-    def __init__(self, source: Source, plan: Plan, options: Options, device: Device, optimized: Path | None = None):
-        self.plan, self.options, self.device = plan, options.changed(plan.settings), device
-        self._stream, self._stack = stream_of(device), ExitStack()
+    def __init__(
+        self,
+        source: Source,
+        plan: Plan,
+        options: Options,
+        place: Place,
+        optimized: Path | None = None,
+        compiled: bytes | None = None,
+    ) -> None:
+        self.plan, self.options, self.place, self.device = plan, options.changed(plan.settings), place, place.device
+        self._stream, self._stack = stream_of(place.device) if place.device else Host(), ExitStack()
         self._kept: dict[Hashable, Call] = {}  # with memory of their own, into which each run's inputs are copied
         self._bound = weakref.WeakKeyDictionary[object, Call]()  # on the caller's memory
         self._lasting: set[ExitStack] = set()
@@ -62,39 +74,41 @@ class Instance:
         with self._stream.lock:
             self._stream.check_removal()
             try:
-                self._loaded = self._load(source, optimized)
+                self._loaded = self._load(source, optimized, compiled)
             except BaseException as error:
                 self.close()
                 self._explain(error, "loading")
                 raise
             self._stream.children.add(self)
 
-    def _load(self, source: Source, optimized: Path | None) -> Loaded:
-        plan, stack, device = self.plan, self._stack, None if self.options.on_cpu else self.device
-        self._islands = Islands(stack, plan.islands, self.options)
-        model = plan.model or source.hold(source.location)
-        weights = source.weights(plan.files, copied=plan.copies_weights or DUMPS_GRAPHS in self.options.config)
+    def _load(self, source: Source, optimized: Path | None, compiled: bytes | None) -> Loaded:
+        plan, stack, options = self.plan, self._stack, self.options
+        place = Place.on(None) if options.on_cpu else self.place
+        self._islands = Islands(stack, plan.islands, options)
+        model = compiled or plan.model or source.hold(source.location)
+        is_copied = plan.copies_weights or DUMPS_GRAPHS in options.config
+        weights = {} if compiled else source.weights(plan.files, copied=is_copied)
+        if place.plugin and source.path and not plan.can_be_compiled and COMPILES_TO_A_FILE not in options.config:
+            options = replace(options, config={_COMPILED_PATH: str(source.path)} | options.config)
         native = NativeSession(
-            model,
-            weights,
-            self.options,
-            device,
-            domains=self._islands.domains,
-            optimized=optimized,
-            name=source.location,
+            model, weights, options, place, domains=self._islands.domains, optimized=optimized, name=source.location
         )
         stack.enter_context(native)
         self._api, self.inputs, self.feedable = native.runtime.api, native.inputs, native.feedable
         outputs = {info.name: info for info in native.outputs}
         self.fetchable = {name: outputs[name] for name in (outputs if plan.declared is None else plan.declared)}
         self.outputs = tuple(map(self._as_declared, self.fetchable.values()))
-        self.metadata = read_metadata(native.runtime, native.handle)
-        placed = native.cpu_nodes()
+        self.metadata = (
+            ModelMetadata(**plan.metadata) if plan.metadata else read_metadata(native.runtime, native.handle)
+        )
+        placed, self.runs_some = native.placement()
         self.on_cpu = {name for name, _ in placed}
         self.cpu_nodes = tuple(self._cpu_node(*each) for each in placed)
         self._needs_the_cpu = not all(node.shape_arithmetic for node in self.cpu_nodes)
         self._run_options, allocator = self._new_run_options(_NO_CAPTURE), None
-        if device:
+        if place.plugin and not self.runs_some:  # ONNX Runtime lists no nodes for one that has kernels, as WebGPU does
+            self.runs_some = not self._needs_the_cpu or len(placed) < _count_nodes(model, weights, options)
+        if place.device:
             made = self._api.CreateAllocator(native.handle, native.runtime.device_memory)
             allocator = held(stack, made, self._api.ReleaseAllocator)
         return Loaded(plan, self.device, native, allocator, outputs)
@@ -156,7 +170,7 @@ class Instance:
         key = _key(arguments._replace(inputs=request.feeds))
         if key and key not in self._kept and self._is_worth_keeping(request):
             own = {
-                name: self.device.empty(feed.shape, feed.dtype) if captures else memory_for(feed)
+                name: self.device.empty(feed.shape, feed.dtype) if captures and self.device else memory_for(feed)
                 for name, feed in request.feeds.items()
             }
             self._kept[key] = self._lasting_call(request._replace(feeds=own), "run")
@@ -245,6 +259,13 @@ class Instance:
             self._stream.explained(error)
             if f"{E_OUTOFMEMORY:08X}" in error.message.upper():
                 raise OutOfMemoryError(E_OUTOFMEMORY, error.call, error.message) from None
+
+
+def _count_nodes(model: bytes, weights: Weights, options: Options) -> float:
+    """Those that the CPU would have by itself."""
+    with suppress(OrtError), NativeSession(model, weights, replace(options, profile=None, log_level="fatal")) as alone:
+        return len(alone.placement()[0])
+    return math.inf
 
 
 def _key(arguments: Arguments) -> Hashable:

@@ -10,13 +10,13 @@ import onnx
 import onnx_ir as ir
 
 from pydxml.onnx._options import Options
-from pydxml.onnx._plan import Bound, Cache, Plan, Repair, Workaround, name_in_the_file, origin
+from pydxml.onnx._plan import MARK, Bound, Cache, Plan, Repair, Workaround, name_in_the_file, origin
 from pydxml.onnx.loading._analysis import Analysis
 from pydxml.onnx.loading._graph import MICROSOFT, Node, graphs_of, is_external, normalize, rank_of, schema_of, shape_of
 from pydxml.onnx.loading._inference import forget_shapes, infer, input_shapes
 from pydxml.onnx.loading._operators import ELEMENTWISE
 from pydxml.onnx.loading._rare import restore_types
-from pydxml.onnx.providers._info import Sizes
+from pydxml.onnx.providers._info import ModelMetadata, Sizes
 from pydxml.onnx.workarounds._base import ALL_ON_THE_CPU, ON_THE_CPU, BaseWorkaround
 from pydxml.onnx.workarounds._bodies import expand
 from pydxml.onnx.workarounds._builder import Builder, Unavailable
@@ -26,6 +26,7 @@ from pydxml.onnx.workarounds._indices import watch_indices
 from pydxml.onnx.workarounds._islands import can_be_an_island, make_islands
 from pydxml.onnx.workarounds._table import FROZEN_VALUE, WORKAROUNDS
 from pydxml.onnx.workarounds._upgrading import upgrade
+from pydxml.raw import OrtError
 
 _NEWEST_KERNELS = 21  # the provider has none for a later version of an operator, which thus runs on the CPU
 _ONLY_ON_DIRECTML = {"ms.BiasAdd", "ms.BiasSplitGelu", "ms.FusedMatMulActivation", "ms.GroupNorm", "ms.NhwcConv"}
@@ -48,6 +49,34 @@ def prepare(model: onnx.ModelProto, options: Options, repairs: Sequence[Repair] 
         settings = {**plan.settings, "on_cpu": True}
         return replace(plan, settings=settings, workarounds=[*plan.workarounds, draft.stranded], repairs=repairs)
     return draft.plan(repairs)
+
+
+def prepare_for_a_plugin(model: onnx.ModelProto, options: Options) -> Plan:
+    """The model as it is, with what can be told of it."""
+    whole = onnx.load_model_from_string(model.SerializeToString())
+    restore_types(graph := whole.graph)
+    custom = {each.key: each.value for each in whole.metadata_props}
+    texts = whole.producer_name, graph.name, whole.domain, whole.doc_string, graph.doc_string
+    is_compiled = any(node.op_type == "EPContext" for node in graph.node)
+    weights = {each.name for each in graph.initializer}
+    for at in [at for at, each in enumerate(graph.input) if each.name in weights][::-1]:
+        del graph.input[at]  # a plugin compiles only with weights that are constant
+    plan = Plan(
+        whole.SerializeToString(),
+        copies_weights=True,
+        can_be_compiled=not is_compiled,
+        metadata=vars(ModelMetadata(*texts, whole.model_version, custom)),
+    )
+    try:
+        draft = Draft(model, options)
+    except OrtError:  # a plugin can bring operators of its own
+        return plan
+    draft.watch_indices()
+    made = draft.plan()
+    # The others need outputs that the model does not have.
+    bounds = [each for each in made.bounds if MARK not in each.indices and not isinstance(each.sizes, str)]
+    told = {name: getattr(made, name) for name in ("work", "float16_use", "uncomputed", "has_steady_shapes")}
+    return replace(plan, bounds=bounds, **told)
 
 
 class Draft:
@@ -120,9 +149,8 @@ class Draft:
         nodes = [node for node in nodes if workaround.match(node, known)]
         described = [self._describe(node) for node in nodes]
         for node, text, is_rewritten in zip(nodes, described, self.rewrite(nodes, workaround.rewrite), strict=True):
-            entry = Workaround(
-                workaround.name, text, workaround.problem, workaround.effect if is_rewritten else ON_THE_CPU
-            )
+            problem = workaround.problem + ", as on the CPU" * self.options.on_cpu
+            entry = Workaround(workaround.name, text, problem, workaround.effect if is_rewritten else ON_THE_CPU)
             self._workarounds.append(entry)
             if not (is_rewritten or can_be_an_island(node) or self.options.on_cpu):
                 self.stranded = entry._replace(cure=ALL_ON_THE_CPU)

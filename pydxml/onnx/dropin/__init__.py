@@ -1,0 +1,1 @@
+"""onnxruntime's own Python API, as a face on `Session`. The names are onnxruntime's."""

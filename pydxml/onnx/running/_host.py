@@ -1,0 +1,32 @@
+"""What a session that has no device has in place of a stream."""
+
+from __future__ import annotations
+
+import atexit
+import threading
+import weakref
+from typing import Any
+
+_open: weakref.WeakSet[Any] = weakref.WeakSet()
+
+
+class Host:
+    """A run is over when it returns, so there is nothing to wait for, and no device to lose."""
+
+    closed = False
+    children = _open
+
+    def __init__(self) -> None:
+        self.lock = threading.RLock()
+
+    def _nothing(self, *arguments: object, **named: object) -> None:
+        pass
+
+    check_removal = explained = retire = settle = synchronize = _nothing
+
+
+@atexit.register
+def _close_all() -> None:
+    """A process that ends with a session of QNN's open ends with a failure."""
+    for each in [*_open]:
+        each.close()

@@ -1,7 +1,7 @@
 """`python3 -m tools.test [--long] [--adapter X] [--validation MODE] [pytest arguments]`
 
 Runs tests/host in the host's Python and, at the same time, the other tests in Windows Python. Paths choose the side
-they lie on, and all other arguments go to both. The whole suite takes two Windows Pythons.
+they lie on, and all other arguments go to both. The whole suite takes three Windows Pythons.
 Under --validation only the tests in Windows Python run.
 """
 
@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 from tools.packages import SetupError
 from tools.packages.cache import progress
-from tools.testbed import standins, validation
+from tools.testbed import standins, validation, wheels
 from tools.testbed.host_python import host_python
 from tools.testbed.paths import CHECKOUT
 
@@ -27,6 +27,8 @@ HOST_TESTS = TESTS / "host"
 SECOND_HALF = [
     str(TESTS / name) for name in ("arrays", "compiling", "fuzz", "older", "operators", "selftest", "test_guards.py")
 ]
+# These run again on the other runtime.
+SESSIONS = [str(TESTS / name) for name in ("onnx", "providers")]
 # Options whose value can look like a test path.
 TAKE_A_VALUE = {
     *("-k", "-m", "-p", "-c", "-o", "--adapter", "--deselect", "--ignore", "--ignore-glob"),
@@ -79,9 +81,11 @@ def main(arguments: Sequence[str]) -> int:
         host, os.environ[validation.VARIABLE] = [], own.validation
     import_path = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), str(CHECKOUT)]))
     env = {**os.environ, **standins.environment(build=True), "PYTHONPATH": import_path}
-    others = {"host": host} if host else {}
+    others = {"host": (host, env)} if host else {}
     if any(Path(each).resolve() in (TESTS, CHECKOUT) for each in bed):
-        others["bed, second half"] = SECOND_HALF
+        others["bed, second half"] = SECOND_HALF, env
+        if "--long" not in options and not env.get(wheels.SETTING):
+            others["bed, onnxruntime-windowsml"] = SESSIONS, env | {wheels.SETTING: "windowsml"}
         bed += [f"--ignore={each}" for each in SECOND_HALF]
     if not (others and bed):
         python: list[str | Path] = [host_python()] if host else [sys.executable, "-m", "tools.testbed"]
@@ -93,7 +97,7 @@ def main(arguments: Sequence[str]) -> int:
 
 
 def _side_by_side(
-    options: list[str], others: dict[str, list[str]], bed: list[str], env: dict[str, str]
+    options: list[str], others: dict[str, tuple[list[str], dict[str, str]]], bed: list[str], env: dict[str, str]
 ) -> dict[str, int]:
     """Each is a command of its own, which ends its own processes. The others' output is shown after the bed's."""
     with ExitStack() as stack:
@@ -104,8 +108,9 @@ def _side_by_side(
             stack.enter_context(processes.none_left_behind())
         running = {}
         for name, output in outputs.items():
-            command = [sys.executable, "-m", "tools.test", *others[name], *options]
-            running[name] = subprocess.Popen(command, env=env, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
+            paths, own = others[name]
+            command = [sys.executable, "-m", "tools.test", *paths, *options]
+            running[name] = subprocess.Popen(command, env=own, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
         status = subprocess.call([sys.executable, "-m", "tools.testbed", "-m", "pytest", *bed, *options], env=env)
         statuses = {name: each.wait() for name, each in running.items()} | {"bed": status}
         for output in outputs.values():

@@ -67,6 +67,9 @@ def test_json_has_every_field():
         "supports_d3d12": True,
         "duplicate_of": None,
         "ort_device_id": None,
+        "providers": ["DmlExecutionProvider"],
+        "provider_advice": "OpenVINO is not installed; to use it on 'Intel(R) AI Boost', "
+        "run `pip install onnxruntime-ep-openvino`",
     }
 
 

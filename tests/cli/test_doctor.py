@@ -150,7 +150,7 @@ def test_adapter_setting_is_checked(setting, status, words, monkeypatch):
     ("platform", "source", "has_wheel"),
     [
         ("win-amd64", r"bin\x64-win\DirectML.dll", True),
-        ("win-arm64", r"bin\arm64-win\DirectML.dll", False),
+        ("win-arm64", r"bin\arm64-win\DirectML.dll", True),
         ("win32", r"bin\x86-win\DirectML.dll", False),
         ("linux-x86_64", "libdirectml.so", False),
     ],

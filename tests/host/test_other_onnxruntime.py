@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from tools.packages import pypi_package
+from tools.testbed.wheels import RUNTIMES
 
 # Lays the wheel's files out ahead of the bed's packages. Installed over the DirectML wheel, it leaves DirectML.dll be.
 DOCTOR = """
@@ -33,8 +34,8 @@ sys.exit(main(["doctor"]))
 
 @pytest.fixture
 def doctor(tmp_path):
-    def run(how):
-        wheel = pypi_package("onnxruntime==1.24.4", "win_amd64").path
+    def run(how, name="onnxruntime==1.24.4"):
+        wheel = pypi_package(name, "win_amd64", "3.12").path
         command = [sys.executable, "-m", "tools.testbed", "-c", DOCTOR, wheel, tmp_path, how]
         return subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True, timeout=600)
 
@@ -54,3 +55,24 @@ def test_with_the_variables_from_the_manual_both_can_stay(doctor):
     assert result.returncode == 0, result.stdout + result.stderr
     assert "provider" not in result.stdout.lower()
     assert "-> 6, 15, 24" in result.stdout
+
+
+def test_the_two_wheels_that_have_directml_overwrite_each_other_too(doctor):
+    result = doctor("over", RUNTIMES["windowsml"])
+    assert "onnxruntime-directml and onnxruntime-windowsml have overwritten each other's files" in result.stdout
+    assert "pip uninstall -y onnxruntime-windowsml onnxruntime-directml" in result.stdout
+
+
+def test_so_does_any_other_wheel_with_that_folder(doctor):
+    result = doctor("over", "onnxruntime-openvino==1.24.1")
+    assert "onnxruntime-openvino was installed over onnxruntime-directml" in result.stdout
+
+
+def test_qnns_plugin_has_a_folder_of_its_own(tmp_path):
+    """Only its record counts, so that stands for the 200 MB of the wheel."""
+    (record := tmp_path / "onnxruntime_qnn-2.7.0.dist-info").mkdir()
+    (record / "METADATA").write_text("Name: onnxruntime-qnn\nVersion: 2.7.0\n")
+    (record / "top_level.txt").write_text("onnxruntime_qnn\n")
+    script = "import sys; sys.path.append(sys.argv[1]); import pydxml.onnx as o; print(o.overwritten_wheel())"
+    command = [sys.executable, "-m", "tools.testbed", "-c", script, tmp_path]
+    assert subprocess.check_output(command, cwd=Path(__file__).parents[2], text=True, timeout=600).strip() == "None"

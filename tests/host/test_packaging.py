@@ -17,6 +17,8 @@ from packaging.specifiers import SpecifierSet
 from tools.packages import cache_dir
 from tools.packages.pypi import pip
 from tools.testbed.paths import CHECKOUT, windows_path
+from tools.testbed.wheels import RUNTIMES
+from tools.testbed.windows_python import VERSION
 
 # Runs in the bed: a new environment that sees the bed's numpy and onnxruntime-directml, but not the checkout.
 INSTALL_AND_RUN = """
@@ -202,9 +204,9 @@ def test_the_manuals_step_gives_x64_python_on_arm64_its_wheels(wheel, tmp_path):
     [step] = re.findall(r"## x64 Python on ARM64.*?^pip install (.*?)$", manual, re.DOTALL | re.MULTILINE)
     shutil.copy(wheel, tmp_path)
     dry_run = ("--isolated", "--no-cache-dir", "install", "--dry-run", "--ignore-installed", "--no-index")
-    command = ("-c", PIP_ON_ARM64, *dry_run, "--find-links", windows_path(cache_dir() / "bed/wheels"))
-    plain, stepped = (
-        in_the_bed(tmp_path, *command, *words.replace('".[hlsl]"', f"{wheel.name}[hlsl]").split()).splitlines()[-1]
-        for words in ('".[hlsl]"', step)
-    )
-    assert ("directml" in plain, "directml" in stepped, "webgpu" in stepped) == (False, True, True)
+    pip("download", "--no-deps", "--only-binary=:all:", "--platform=win_amd64", f"--python-version={VERSION}",
+        RUNTIMES["windowsml"], "--dest", tmp_path)  # fmt: skip
+    places = "--find-links", windows_path(cache_dir() / "bed/wheels"), "--find-links", windows_path(tmp_path)
+    words = step.replace('".[hlsl]"', f"{wheel.name}[hlsl]").split()
+    brought = in_the_bed(tmp_path, "-c", PIP_ON_ARM64, *dry_run, *places, *words).splitlines()[-1]
+    assert ("directml" in brought, "windowsml" in brought, "webgpu" in brought) == (False, True, True)

@@ -5,6 +5,13 @@ import onnx.parser
 from numpy.testing import assert_allclose, assert_array_equal
 
 
+def is_newer_runtime():
+    """Whether it is onnxruntime-windowsml's, which has mended some faults and has others."""
+    from pydxml.onnx import runtime
+
+    return runtime().release > (1, 24)
+
+
 def proto(graph, *, opsets='"": 19', header="", **weights):
     made = onnx.parser.parse_model(f"<ir_version: 10, opset_import: [{opsets}]{header}> {graph}")
     made.graph.initializer.extend(

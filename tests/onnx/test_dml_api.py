@@ -12,6 +12,7 @@ from numpy.testing import assert_array_equal
 import pydxml as dx
 from pydxml.onnx._options import Options
 from pydxml.onnx.providers._native import NativeSession
+from pydxml.onnx.providers._places import Place
 from pydxml.raw import _ort, d3d12, ort
 from pydxml.raw.winerror import DXGI_ERROR_NOT_FOUND
 from tests.onnx.models import model
@@ -186,7 +187,7 @@ def test_a_message_in_a_code_page_is_raised_and_logged(device, caplog, code_page
     placeholder = "n" * len(name)
     graph = f"g (float[a] x, float[b] y) => (float[?] z) {{ [{placeholder}] z = Add(x, y) }}"
     data, feeds = model(graph).replace(placeholder.encode(), name), {"x": np.ones(2, "f4"), "y": np.ones(3, "f4")}
-    with NativeSession(data, {}, Options(log_level="warning"), device) as native:  # a Session would mend the name first
+    with NativeSession(data, {}, Options(log_level="warning"), Place.on(device)) as native:  # a Session mends the name
         with caplog.at_level(logging.ERROR), pytest.raises(dx.OrtError, match=r"Add node.*\ufffd.*80070057"):
             native.run(feeds)
         assert "\ufffd" in caplog.text

@@ -13,7 +13,7 @@ from numpy.testing import assert_array_equal
 import pydxml as dx
 from tests.onnx.fault_cases import CASES, case, crop, normal
 from tests.onnx.fused_graphs import Program
-from tests.onnx.models import AFFINE, assert_right, model, on_the_cpu, proto, through_onnxruntime
+from tests.onnx.models import AFFINE, assert_right, is_newer_runtime, model, on_the_cpu, proto, through_onnxruntime
 from tests.processes import run_script
 
 FAULTY = {name: each for name, each in CASES.items() if each.fault}
@@ -45,7 +45,9 @@ def test_plain_onnxruntime_is_still_wrong(device, provider, name):
         pytest.skip(DEPENDS_ON_THE_DRIVER[name])
     each = FAULTY[name]
     expected = each.expected()
-    with pytest.raises(Exception, match=r"[Nn]ot equal|ONNXRuntimeError|Failed to find node output"):
+    is_mended = is_newer_runtime() and name in ("a line", "signed weights")
+    failing = pytest.raises(Exception, match=r"[Nn]ot equal|ONNXRuntimeError|Failed to find node output")
+    with contextlib.nullcontext() if is_mended else failing:
         assert_right(through_onnxruntime(each.model, each.feeds, provider), expected)
 
 
@@ -237,7 +239,8 @@ def test_random_fused_graphs_are_right(seeds):
 
 def test_one_empty_output_does_not_spoil_the_others(device, provider):
     each = case("", "y = Slice(x, s, s)  z = Abs(x)", {"x": abs(normal(2))}, outputs="y, z", s=np.int64([0]))
-    assert not np.array_equal(through_onnxruntime(each.model, each.feeds, provider)[1], each.feeds["x"])
+    plain = through_onnxruntime(each.model, each.feeds, provider)[1]
+    assert np.array_equal(plain, each.feeds["x"]) == is_newer_runtime()  # which has mended it
     with dx.Session(each.model, device) as session:
         for x in abs(normal(2, 2)):
             assert_right(session.run({"x": x}).values(), [x[:0], x])

@@ -15,8 +15,8 @@ from pydxml.onnx.checking._trials import Trial
 from pydxml.onnx.workarounds._table import WORKAROUNDS
 from tests.holding import held
 from tests.onnx.fault_cases import CASES, case, normal
-from tests.onnx.models import AFFINE, assert_right, on_the_cpu
-from tests.onnx.test_workarounds import case_of
+from tests.onnx.models import AFFINE, assert_right, is_newer_runtime, on_the_cpu
+from tests.onnx.test_workarounds import MENDED_IN_THE_NEWER_RUNTIME, case_of
 from tests.standins import d3d12 as bed
 
 pytestmark = pytest.mark.no_validation(reason="it runs faults below pydxml")
@@ -54,6 +54,8 @@ def checked(monkeypatch):
     ],
 )
 def test_it_repairs_what_the_table_would_have(device, name, cure):
+    if name in MENDED_IN_THE_NEWER_RUNTIME and is_newer_runtime():
+        pytest.skip("this ONNX Runtime has mended the fault, as test_directml_alone_is_still_wrong shows")
     data, feeds, expected = case_of(next(each for each in WORKAROUNDS if each.name == name))
     with (
         pytest.warns(dx.KnownFaultWarning, match=cure) as caught,

@@ -368,7 +368,7 @@ def test_a_bad_file_is_named(device, tmp_path, content, message):
         ({"free_dimensions": {"batch": -1}}, "a size must be from 0"),
         ({"free_dimensions": [1]}, "must be a dict"),
         ({"profile": "no/such/folder/p"}, "there is no folder"),
-        ({"device": "gpu"}, "device must be a Device"),
+        ({"device": 0}, "device must be a Device"),
     ],
 )
 def test_a_wrong_option_is_named(device, options, message):

@@ -5,6 +5,7 @@ from collections import defaultdict
 
 import pytest
 
+from tests.onnx.models import is_newer_runtime
 from tests.onnx.sweep import campaign
 from tests.onnx.sweep.cases import FUSED, NAMES, RECIPES, UNREACHABLE, Case
 from tests.onnx.sweep.kernels import kernels, schema_of
@@ -23,6 +24,14 @@ LEFT_OUT = {
         *("ms.Attention past_sequence_length", "ms.MultiHeadAttention past_sequence_length"),
         *("ms.MultiHeadAttention cache_indirection", "ms.RotaryEmbedding is_packed_batching"),
     },
+}
+# These came after ONNX Runtime 1.24, and any of them sends its node to the CPU.
+NEWER = {"ms.MatMulNBits weight_prepacked"} | {
+    f"ms.GroupQueryAttention {each}"
+    for each in (
+        *("k_norm_weight", "q_norm_weight", "qk_norm_epsilon", "sliding_window_cache", "kv_cache_bit_width"),
+        *("k_quant_type", "v_quant_type", "k_scale", "v_scale"),
+    )
 }
 
 
@@ -56,7 +65,7 @@ def test_every_attribute_and_input_is_drawn():
                 drawn[name] |= {each.name for each in node.attribute}
                 drawn[name] |= {formal.name for formal, given in zip(schema.inputs, node.input, strict=False) if given}
     missing = {f"{name} {each}" for name in stated for each in stated[name] - drawn[name]}
-    assert missing == set().union(*LEFT_OUT.values())
+    assert missing == set().union(*LEFT_OUT.values(), NEWER if is_newer_runtime() else ())
 
 
 def test_it_finds_faults_where_there_are_no_workarounds():

@@ -14,7 +14,7 @@ from pydxml.onnx.checking._comparing import Tolerance, compare
 from tests.cli.running import run
 from tests.hub import hub_file
 from tests.onnx.fault_cases import CASES, case, normal
-from tests.onnx.models import AFFINE, model, proto
+from tests.onnx.models import AFFINE, is_newer_runtime, model, proto
 
 pytestmark = pytest.mark.no_validation(reason="it runs faults below pydxml")
 
@@ -46,6 +46,8 @@ BURIED = case(
     ],
 )
 def test_a_fault_is_found_with_the_table_off_and_not_with_it_on(device, name, node, cure):
+    if name == "a line" and is_newer_runtime():
+        pytest.skip("this ONNX Runtime has mended the fault, as test_plain_onnxruntime_is_still_wrong shows")
     each = CASES[name]
     with dx.Session(each.model, device, workarounds=False, log_level="fatal") as session:
         report = session.verify(each.feeds)

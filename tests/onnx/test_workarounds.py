@@ -11,7 +11,7 @@ from onnx.reference import ReferenceEvaluator
 
 import pydxml as dx
 from pydxml.onnx.workarounds._table import FROZEN_VALUE, WORKAROUNDS
-from tests.onnx.models import assert_right, on_the_cpu, proto
+from tests.onnx.models import assert_right, is_newer_runtime, on_the_cpu, proto
 from tests.processes import run_script
 
 BY_NAME = {each.name: each for each in WORKAROUNDS}
@@ -22,6 +22,11 @@ SHOWN_ELSEWHERE = {
     **dict.fromkeys(
         ("large divisor", "large softsign", "near a pole", "outside of Atanh"), "seen only with NVIDIA's driver"
     ),
+}
+ONLY_IN_THE_NEWER_RUNTIME = {"8-bit weights"}
+MENDED_IN_THE_NEWER_RUNTIME = {
+    *("zero point", "quantization axis", "one-sided sum", "several sums", "output padding"),
+    *("empty result", "empty constant", "chosen dequantization"),
 }
 
 
@@ -70,7 +75,8 @@ def test_a_session_is_right(device, name, is_fixed):
     with warnings.catch_warnings(action="error"), dx.Session(data, device, **options) as session:
         assert_right(session.run(feeds).values(), expected)
         assert_right(session.run({key: device.tensor(each) for key, each in feeds.items()}).values(), expected)
-        assert not is_fixed or name in {each.fault for each in session.workarounds}
+        is_needed = is_newer_runtime() or name not in ONLY_IN_THE_NEWER_RUNTIME
+        assert not is_fixed or (name in {each.fault for each in session.workarounds}) == is_needed
 
 
 @pytest.mark.parametrize("name", BY_NAME)
@@ -109,4 +115,5 @@ def test_directml_alone_is_still_wrong(device):
         from tests.onnx.test_workarounds import BY_NAME, is_right_without_workarounds as is_right
         print(json.dumps([name for name in BY_NAME if all(is_right(name, each) for each in (True, False))]))
     """
-    assert {*json.loads(run_script(script, timeout=600)), "unwritten mask"} == {*SHOWN_ELSEWHERE}
+    absent = MENDED_IN_THE_NEWER_RUNTIME if is_newer_runtime() else ONLY_IN_THE_NEWER_RUNTIME
+    assert {*json.loads(run_script(script, timeout=600)), "unwritten mask"} == {*SHOWN_ELSEWHERE, *absent}

@@ -21,7 +21,7 @@ from pydxml.onnx.checking._inventing import is_blank
 from pydxml.onnx.checking._optimized import Optimized
 from pydxml.onnx.checking._trials import Outcome, Trial
 from pydxml.onnx.loading._analysis import Analysis, is_random
-from pydxml.onnx.loading._graph import Node, dtype_of, shape_of
+from pydxml.onnx.loading._graph import Node, count_of, dtype_of, shape_of
 from pydxml.onnx.loading._operators import ATTRIBUTE_INPUTS, SHAPE_READERS
 from pydxml.onnx.providers._native import TooSlow
 from pydxml.onnx.workarounds._draft import Draft
@@ -164,7 +164,7 @@ class Kinds:
         }
         is_at_hand = all(each is not None for each in fed.values()) and all(each.name in values for each in outputs)
         if is_at_hand and not (self._bench.options.fast_math and any(map(_is_extreme, fed.values()))):
-            trial = Trial(self._bench, part_of(known.model, [node], outputs, fed), fed, tolerance)
+            trial = Trial(self._bench, _alone(node, known, fed), fed, tolerance)
             trial.expected = {each.name: values[each.name] for each in outputs}
             yield trial
         # A free size may have to equal a fixed one, and its attributes may need its sizes as they are.
@@ -173,7 +173,7 @@ class Kinds:
             if shaped is not None and sum(np.size(shaped[name]) for name in shaped) <= _SEEDED_ELEMENTS:
                 seeded = _seeded(node, shaped, are_real=is_at_hand)
                 bench = self._bench if most > _SMALL_SIZE else replace(self._bench, seconds=None)
-                trial = Trial(bench, part_of(known.model, [node], outputs, seeded), seeded, tolerance)
+                trial = Trial(bench, _alone(node, known, seeded), seeded, tolerance)
                 trial.finite_only = True  # they may lie outside the operator's domain
                 try:
                     _ = trial.expected
@@ -181,6 +181,16 @@ class Kinds:
                     continue
                 yield trial
                 return
+
+
+def _alone(node: Node, known: Analysis, arrays: Mapping[str, Any]) -> onnx.ModelProto:
+    """Its shapes are fixed, except for a cache's length, which ONNX Runtime 1.30 would then not let grow."""
+    model = part_of(known.model, [node], filter(None, node.outputs), arrays)
+    pasts = node.inputs[3:5] if node.operator == "ms.GroupQueryAttention" else []
+    free = {each.name for each in pasts if each and count_of(each) is None}
+    for value in (each for each in model.graph.input if each.name in free):
+        value.type.tensor_type.shape.dim[2].dim_param = "past"
+    return model
 
 
 def _as_attributes(node: Node) -> list[Any]:

@@ -27,7 +27,8 @@ class Runtime:
     def __init__(self) -> None:
         base = ort.OrtGetApiBase()
         self.version = version = base.GetVersionString()
-        if [int(part) for part in version.split(".")[:2]] < [1, API_VERSION]:
+        self.release = tuple(int(part) for part in version.split(".")[:2])
+        if self.release < (1, API_VERSION):
             raise LibraryError(
                 f"{ort.library.path} is ONNX Runtime {version}, and 1.{API_VERSION} or later is needed: "
                 f"install or upgrade {WHEEL}, or set PYDXML_ONNXRUNTIME"

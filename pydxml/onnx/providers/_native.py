@@ -174,6 +174,7 @@ def session_options(
     ours["session.use_ort_model_bytes_directly"] = "0"  # they are freed after loading
     # Threads that spin after their work would take the processor from the next of many small sessions.
     usual = {_POLLING: "1"} if device else {} if place else {"session.intra_op.allow_spinning": "0"}
+    usual["session.qdq_matmulnbits_accuracy_level"] = "0"  # else a product with quantized weights is done in 8 bits
     for key, value in (usual | options.config | ours).items():
         api.AddSessionConfigEntry(native, key, value)
     if isinstance(weights, Path):

@@ -10,7 +10,7 @@ from pydxml.onnx._plan import Cache, Count
 from pydxml.onnx.loading._analysis import Analysis
 from pydxml.onnx.loading._graph import Node, maker_of, rank_of, readers_of, shape_of
 from pydxml.onnx.loading._operators import SHAPE_READERS, VIEWS
-from pydxml.onnx.workarounds._attention_bodies import by_token
+from pydxml.onnx.workarounds._attention_bodies import by_token, has_newer_options
 from pydxml.onnx.workarounds._base import BaseWorkaround
 from pydxml.onnx.workarounds._builder import Builder
 from pydxml.onnx.workarounds._functions import SpelledOut
@@ -110,7 +110,9 @@ def _tokens_of(node: Node) -> object:
 def _caches_of(node: Node, known: Analysis) -> dict[str, Cache]:
     """By the output's name. Empty if DirectML's own operator cannot serve."""
     graph, pasts, presents = known.model.graph, node.inputs[3:5], node.outputs[1:3]
-    is_plain = all(node.get(name, usual) in (usual, 0) for name, usual in _PLAIN.items())
+    is_plain = all(node.get(name, usual) in (usual, 0) for name, usual in _PLAIN.items()) and not has_newer_options(
+        node
+    )
     if not (is_plain and node.input(1) and all(pasts) and len(presents) == 2 and all(presents)) or any(node.inputs[7:]):
         return {}
     ends_are_free = all(

@@ -11,6 +11,7 @@ from pydxml.onnx.loading._graph import Node, rank_of
 from pydxml.onnx.workarounds._builder import END, Builder, Unavailable
 
 _SWAPPED = [0, 2, 1, 3]
+_NEWER = {"causal": 1, "sliding_window_cache": 0, "k_quant_type": "NONE", "v_quant_type": "NONE"}
 
 
 def by_head(op: Builder, value: Any, count: int) -> Any:
@@ -114,9 +115,14 @@ def multi_head(node: Node, op: Builder) -> list[Any]:
     return _attend(node, op, *parts, past_key and (past_key, past_value), mask, attention_bias)  # type: ignore[call-arg]
 
 
+def has_newer_options(grouped: Node) -> bool:
+    """Those that came after ONNX Runtime 1.24, which only the CPU provider has."""
+    return any(grouped.inputs[12:]) or any(grouped.get(name, usual) != usual for name, usual in _NEWER.items())
+
+
 def grouped(node: Node, op: Builder) -> list[Any]:
     *_, past_key, past_value, lengths, total, _, _, positions, bias, sinks = map(node.input, range(12))
-    if any(node.outputs[3:]):
+    if any(node.outputs[3:]) or has_newer_options(node):
         raise Unavailable
     heads, shared = node.get("num_heads"), node.get("kv_num_heads")
     if node.input(1):

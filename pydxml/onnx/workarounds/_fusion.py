@@ -10,6 +10,7 @@ from pydxml.onnx import _options
 from pydxml.onnx.loading._analysis import Analysis
 from pydxml.onnx.loading._graph import Node, count_of, dtype_of, followers_of, maker_of, readers_of
 from pydxml.onnx.loading._operators import ATTRIBUTE_INPUTS, ELEMENTWISE, VIEWS
+from pydxml.onnx.providers._api import runtime
 from pydxml.onnx.workarounds._base import NO_FUSION, BaseWorkaround
 from pydxml.onnx.workarounds._builder import Builder
 
@@ -17,6 +18,7 @@ _ACTIVATIONS = {
     "Celu", "Elu", "HardSigmoid", "LeakyRelu", "PRelu", "ParametricSoftplus", "Relu", "ScaledTanh", "Selu", "Shrink",
     "Sigmoid", "Softmax", "Softplus", "Softsign", "Tanh", "ThresholdedRelu", "ms.Gelu",
 }  # fmt: skip
+_PRODUCTS = {"Gemm", "MatMul"}
 
 
 def _may_take_an_activation(node: Node) -> bool:
@@ -191,6 +193,25 @@ class ChosenDequantization(WithoutOptimizer):
     def match(self, node: Node, known: Analysis) -> object:
         makers = (each for each in map(maker_of, node.inputs[1:]) if each and "DequantizeLinear" in each.operator)
         return any(not each.is_initializer() or each.is_graph_input() for x in makers for each in x.inputs[1:] if each)
+
+
+class EightBitWeights(WithoutOptimizer):
+    name = "8-bit weights"
+    operators = {"DequantizeLinear", "ms.DequantizeLinear"}
+    problem = "is merged with its product into a MatMulNBits, whose 8-bit zero points are misread"
+    optimizer = "QDQSelectorActionTransformer"
+    case = """(float[2,2] x) => (y) <uint8[2,2] w = {1, 2, 3, 4}, float s = {0.25}, uint8 z = {2}> {
+        d = DequantizeLinear(w, s, z)  y = MatMul(x, d) }"""
+
+    def match(self, node: Node, known: Analysis) -> object:
+        """Where the other operand is quantized too, the optimizer makes a product of integers."""
+        products = (each for each in followers_of(node.y, VIEWS | {"Cast", "Transpose"}) if each.operator in _PRODUCTS)
+        return (
+            runtime().release > (1, 24)
+            and dtype_of(node.x) in (np.int8, np.uint8)
+            and node.x not in known.varying
+            and any(getattr(maker_of(each.x), "operator", "") not in self.operators for each in products)
+        )
 
 
 class FrozenValue(BaseWorkaround):

@@ -184,7 +184,7 @@ class PackedProduct(BaseWorkaround):
         y = com.microsoft.MatMulNBits<K = 32, N = 1, bits = 4, block_size = 32>(x, w, s, z, , b) }"""
 
     def match(self, node: Node, known: Analysis) -> object:
-        is_usual = node.get("bits", 4) in (4, 8) and rank_of(node.x) in (2, 3, 4)
+        is_usual = node.get("bits", 4) in (4, 8) and rank_of(node.x) in (2, 3, 4) and not node.get("weight_prepacked")
         return not is_usual or any(node.inputs[4:]) or self._has_whole_zeros(node)
 
     @staticmethod
@@ -194,7 +194,7 @@ class PackedProduct(BaseWorkaround):
     def rewrite(self, node: Node, op: Builder) -> Any:
         x, weights, scales, zeros, groups, bias = map(node.input, range(6))
         bits, size, inner, columns = node.get("bits", 4), node.get("block_size"), node.get("K"), node.get("N")
-        if groups or bits not in (4, 8) or (rank := rank_of(x)) is None:
+        if groups or node.get("weight_prepacked") or bits not in (4, 8) or (rank := rank_of(x)) is None:
             raise Unavailable
         rows = op("Flatten", x, axis=rank - 1)
         y = op.again(rows, weights, scales, None if self._has_whole_zeros(node) else zeros, None, None)

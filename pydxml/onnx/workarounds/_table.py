@@ -140,6 +140,7 @@ WORKAROUNDS: tuple[BaseWorkaround, ...] = (
     _fusion.EmptyConstant(),
     _fusion.PaddedMaximum(),
     _fusion.ChosenDequantization(),
+    _fusion.EightBitWeights(),
     _fusion.SplitParts(),
     _fusion.JoinedInput(),
     _fusion.ReturnedInput(),

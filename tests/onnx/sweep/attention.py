@@ -121,6 +121,7 @@ def grouped(g):
         rotary_interleaved=g.flag(),
         local_window_size=g.maybe(2, 0.1),
         smooth_softmax=g.maybe(1, 0.05),
+        causal=g.maybe(0, 0.1),
         outputs=3,
     )
 

@@ -170,7 +170,9 @@ def pattern(g):
     def weight(*sizes):
         return g.constant(g.values(sizes, dtype, -0.3, 0.3))
 
-    kind = g.choice(["gelu", "norm", "swish", "product", "convolution", "integers", "quantized", "rectifiers"])
+    kind = g.choice(
+        ["gelu", "norm", "swish", "product", "convolution", "integers", "quantized", "weights", "rectifiers"]
+    )
     if kind in ("gelu", "norm") and g.chance():
         x = g.add("Add", x, weight(width))
     if kind == "gelu":
@@ -202,6 +204,11 @@ def pattern(g):
         )
         sums = g.add("MatMulInteger", a[0], g.constant(b[0]), a[2], g.constant(b[2]))
         x = g.add("Mul", g.add("Cast", sums, to=TensorProto.FLOAT), g.add("Mul", a[1], g.constant(b[1])))
+    elif kind == "weights":  # only they are quantized
+        is_turned, whole = g.chance(0.3), np.dtype(g.choice(["u1", "i1"]))
+        stored = operand(g, [3, width] if is_turned else [width, 3], whole, g.choice([(), (3,) * (g.opset >= 13)]))
+        w = g.add("DequantizeLinear", *map(g.constant, stored[: g.integer(2, 3)]), axis=int(not is_turned))
+        x = g.add("MatMul", g.add("Cast", x, to=TensorProto.FLOAT), g.add("Transpose", w) if is_turned else w)
     elif kind == "quantized":
         whole = np.dtype(g.choice(["u1", "i1"]))
         w, scale, zero = map(g.constant, operand(g, [3, shape[1], 2], np.dtype("i1"), [3] * (g.opset >= 13)))

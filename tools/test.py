@@ -80,7 +80,7 @@ def main(arguments: Sequence[str]) -> int:
             parser.error("--validation is not for tests/host")
         host, os.environ[validation.VARIABLE] = [], own.validation
     import_path = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), str(CHECKOUT)]))
-    env = {**os.environ, **standins.environment(build=True), "PYTHONPATH": import_path}
+    env = {**os.environ, **standins.environment(build=True), "PYTHONPATH": import_path, "ORT_DISABLE_TELEMETRY": "1"}
     others = {"host": (host, env)} if host else {}
     if any(Path(each).resolve() in (TESTS, CHECKOUT) for each in bed):
         others["bed, second half"] = SECOND_HALF, env

@@ -30,6 +30,8 @@ def check(flags: Namespace) -> int:
     ):
         report = session.verify(arrays, sizes=sizes, seed=flags.seed, progress=_say)
         on_the_cpu = [node.name or node.operator for node in session.cpu_nodes if not node.shape_arithmetic]
+        if session.provider == "CPUExecutionProvider":
+            on_the_cpu = []  # as was asked
         adapter = session.adapter.description if session.adapter else "CPU"
         saved = None
         try:

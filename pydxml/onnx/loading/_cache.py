@@ -65,6 +65,8 @@ def _facts(place: Place) -> tuple[object, ...]:
             device.queue_type,
             device.metacommands,
         )
+    if not place.plugin:
+        return facts
     files = [*sorted(provider.library.parent.glob(f"*{provider.library.suffix}")), *map(Path, place.options.values())]
     return *facts, str(provider.library), sorted(place.options.items()), _stamps(files)
 

@@ -14,15 +14,15 @@ from typing import TYPE_CHECKING, Any
 
 from pydxml.compute import Device, Tensor, integer, stream_of
 from pydxml.onnx._compiled import load_compiled
+from pydxml.onnx._fallback import check_fallback, plugins_refusal
 from pydxml.onnx._options import Options
 from pydxml.onnx._plan import KnownFaultWarning, Plan, Repair, folded
 from pydxml.onnx.checking._inventing import invented, is_blank, livelier
 from pydxml.onnx.checking._verification import Verification
 from pydxml.onnx.loading._cache import ModelCache
 from pydxml.onnx.loading._source import Source, Span
-from pydxml.onnx.providers._info import ValueInfo
-from pydxml.onnx.providers._native import NativeSession, TooSlow
-from pydxml.onnx.providers._placement import CpuFallbackWarning, complaint, remedies, work_among
+from pydxml.onnx.providers._native import TooSlow
+from pydxml.onnx.providers._placement import CpuFallbackWarning
 from pydxml.onnx.providers._places import Place
 from pydxml.onnx.running._call import wrong_shape
 from pydxml.onnx.running._feeds import Arguments, on_the_host
@@ -215,9 +215,8 @@ class Model:
             if (device := place.device) and self._is_held:
                 native, queue = stack.enter_context(device.d3d12_device), stack.enter_context(device.queue)
                 other = stack.enter_context(native.CreateCommandQueue(queue.GetDesc(), d3d12.ID3D12CommandQueue))
-                place = Place.on(
-                    stack.enter_context(Device.from_native(native, other, metacommands=device.metacommands))
-                )
+                device = stack.enter_context(Device.from_native(native, other, metacommands=device.metacommands))
+                place = Place.on(device)
             bench = replace(self._bench(place), **settings)
             yield Checker(bench, self._proto, passed, is_large=self._is_large)
 
@@ -256,7 +255,7 @@ class Model:
                 if (failure := error).code == ort.ORT_INVALID_PROTOBUF:
                     raise self._source.not_a_model(error.message) from None
                 if self._place.plugin:
-                    raise self._refusal(error, plan) from error
+                    raise plugins_refusal(error, self._source, plan, self._options, self._place) from error
                 if not self._place.device or (self._options.graph_capture and "graph capture" in error.message):
                     raise
                 with self._checker(set()) as checker:
@@ -292,35 +291,10 @@ class Model:
                 f"the model has FP16 ({use}), which is refused: {verdict.reason}. force_float16=True overrides this"
             )
 
-    def _refusal(self, error: OrtError, plan: Plan) -> UnsupportedError:
-        """A plugin's. The CPU tells what the model's inputs are, if it can load it."""
-        model, weights = (
-            plan.model or self._source.hold(self._source.location),
-            self._source.weights(plan.files, copied=True),
-        )
-        reasons = [f"{self._place} refuses the model"]
-        options = replace(self._options, optimization="none", log_level="fatal", profile=None, config={})
-        with suppress(OrtError), NativeSession(model, weights, options) as session:
-            reasons += self._remedies(session.inputs)
-        return UnsupportedError("; ".join([*reasons, f"it says: {error.message.strip()}"]))
-
-    def _remedies(self, inputs: Sequence[ValueInfo]) -> list[str]:
-        return remedies(self._place.provider.name, self._place.provider.adapter, inputs)
-
     def _speak_of(self, instance: Instance) -> None:
-        plan, place = instance.plan, self._place
-        if not self._options.on_cpu and (text := complaint(instance.cpu_nodes, place)):
-            is_failure = self._must_run_some and not instance.runs_some
-            if is_failure:
-                text = f"{place} runs no node of the model, and refuses these: {work_among(instance.cpu_nodes)}"
-            if is_failure or self._options.cpu_fallback != "allow":
-                text = "; ".join([text, *self._remedies(instance.inputs)])
-            if is_failure or self._options.cpu_fallback == "error":
-                moved = (each for each in plan.workarounds if "CPU" in each.cure)
-                raise UnsupportedError("; ".join([text, *folded(moved)]))
-            if self._options.cpu_fallback == "warn":
-                self._warn(f'{text}. cpu_fallback="allow" accepts this', CpuFallbackWarning)
-        for line in folded(each for each in plan.workarounds if each.fault in ("difference", "refusal")):
+        if text := check_fallback(instance, must_run_some=self._must_run_some):
+            self._warn(text, CpuFallbackWarning)
+        for line in folded(each for each in instance.plan.workarounds if each.fault in ("difference", "refusal")):
             self._warn(line, KnownFaultWarning)
 
     def _warn(self, text: str, category: type[Warning]) -> None:

@@ -59,7 +59,8 @@ class OrtValue:
 
     def element_type(self) -> int:
         dtype: np.dtype[Any] = self.content.dtype
-        return NUMBERS["STRING"] if dtype.kind in "OU" else next(each for each in TYPE_NAMES if _is_of(each, dtype))
+        found: int = NUMBERS["STRING"] if dtype.kind in "OU" else next(x for x in TYPE_NAMES if _is_of(x, dtype))
+        return found
 
     def data_type(self) -> str:
         return f"tensor({TYPE_NAMES[self.element_type()].lower()})"

@@ -18,7 +18,6 @@ _ACTIVATIONS = {
     "Celu", "Elu", "HardSigmoid", "LeakyRelu", "PRelu", "ParametricSoftplus", "Relu", "ScaledTanh", "Selu", "Shrink",
     "Sigmoid", "Softmax", "Softplus", "Softsign", "Tanh", "ThresholdedRelu", "ms.Gelu",
 }  # fmt: skip
-_PRODUCTS = {"Gemm", "MatMul"}
 
 
 def _may_take_an_activation(node: Node) -> bool:
@@ -197,21 +196,20 @@ class ChosenDequantization(WithoutOptimizer):
 
 class EightBitWeights(WithoutOptimizer):
     name = "8-bit weights"
-    operators = {"DequantizeLinear", "ms.DequantizeLinear"}
-    problem = "is merged with its product into a MatMulNBits, whose 8-bit zero points are misread"
+    operators = {"Gemm", "MatMul"}
+    problem = "is merged with its quantized weights into a MatMulNBits, whose 8-bit zero points are misread"
     optimizer = "QDQSelectorActionTransformer"
     case = """(float[2,2] x) => (y) <uint8[2,2] w = {1, 2, 3, 4}, float s = {0.25}, uint8 z = {2}> {
         d = DequantizeLinear(w, s, z)  y = MatMul(x, d) }"""
 
     def match(self, node: Node, known: Analysis) -> object:
         """Where the other operand is quantized too, the optimizer makes a product of integers."""
-        products = (each for each in followers_of(node.y, VIEWS | {"Cast", "Transpose"}) if each.operator in _PRODUCTS)
-        return (
-            runtime().release > (1, 24)
-            and dtype_of(node.x) in (np.int8, np.uint8)
-            and node.x not in known.varying
-            and any(getattr(maker_of(each.x), "operator", "") not in self.operators for each in products)
-        )
+        first, maker = maker_of(node.x), maker_of(node.input(1))
+        while maker and maker.operator in (*VIEWS, "Cast", "Transpose"):
+            maker = maker_of(maker.x)
+        if not (maker and "DequantizeLinear" in maker.operator) or (first and "DequantizeLinear" in first.operator):
+            return False
+        return runtime().release > (1, 24) and dtype_of(maker.x) in (np.int8, np.uint8) and maker.x not in known.varying
 
 
 class FrozenValue(BaseWorkaround):

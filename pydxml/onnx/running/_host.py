@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import atexit
 import threading
 import weakref
 from typing import Any
@@ -25,8 +24,10 @@ class Host:
     check_removal = explained = retire = settle = synchronize = _nothing
 
 
-@atexit.register
 def _close_all() -> None:
     """A process that ends with a session of QNN's open ends with a failure."""
     for each in [*_open]:
         each.close()
+
+
+weakref.finalize(Host, _close_all)  # at exit, and unlike `atexit` while the sessions' own finalizers still work

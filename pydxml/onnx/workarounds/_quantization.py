@@ -97,6 +97,7 @@ class ZeroPoint(BaseWorkaround):
     effect = "it is given one of 0"
     case = """(float[4,4] x) => (y) <int8[4,4] w = {-1,2,-3,4,-5,6,-7,8,-9,1,-2,3,-4,5,-6,7}, float s = {0.25}> {
         d = DequantizeLinear(w, s)  t = Transpose(d)  y = MatMul(x, t) }"""
+    is_the_cpus = True
 
     def match(self, node: Node, known: Analysis) -> object:
         return not node.input(2) and dtype_of(_quantized_side(node)) in (np.int8, np.uint8, np.int32)

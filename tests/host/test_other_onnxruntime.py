@@ -53,7 +53,7 @@ def test_installed_over_the_directml_wheel_it_is_named(doctor):
 def test_with_the_variables_from_the_manual_both_can_stay(doctor):
     result = doctor("beside")
     assert result.returncode == 0, result.stdout + result.stderr
-    assert "provider" not in result.stdout.lower()
+    assert "provider" not in result.stdout.partition("Providers for ONNX models")[0].lower()
     assert "-> 6, 15, 24" in result.stdout
 
 

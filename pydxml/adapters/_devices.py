@@ -71,8 +71,8 @@ def _directml_too_old() -> LibraryError:
     version = ".".join(map(str, directml.library.version or ())) or "unknown"
     return LibraryError(
         f"{directml.library.path} (version {version}) is too old: pydxml needs DirectML 1.4 (feature level 3_0) or "
-        "later. Install onnxruntime-directml, or set PYDXML_DIRECTML to the file from the Microsoft.AI.DirectML "
-        "NuGet package"
+        "later. Install onnxruntime-directml (on ARM64, onnxruntime-windowsml), or set PYDXML_DIRECTML to the file "
+        "from the Microsoft.AI.DirectML NuGet package"
     )
 
 

@@ -6,12 +6,12 @@ import os
 import sysconfig
 from collections.abc import Iterator
 from importlib import import_module
+from platform import machine
 from typing import NamedTuple
 
 from pydxml.raw import Error, Library, system_folders
 
 _NEWEST_DIRECTML = (1, 15)
-_WHEELS = {"win-amd64": "onnxruntime-directml", "win-arm64": "onnxruntime-windowsml"}
 _NUGET_FOLDERS = {
     "win-amd64": ("x64-win", "win-x64"),
     "win-arm64": ("arm64-win", "win-arm64"),
@@ -129,7 +129,9 @@ def how_to_get(module: str, platform: str) -> str:
         f"set PYDXML_ONNXRUNTIME to runtimes\\{folders[1]}\\native\\onnxruntime.dll "
         f"from the Microsoft.ML.OnnxRuntime.DirectML{last_release} NuGet package"
     )
-    wheel = f"pip install {_WHEELS[platform]}, or " if platform in _WHEELS else ""
+    # As pip has it for pydxml: x64 Python on ARM64 gets the machine's wheel, which the other would overwrite.
+    name = "onnxruntime-windowsml" if platform == "win-arm64" or machine() == "ARM64" else "onnxruntime-directml"
+    wheel = "" if platform == "win32" else f"pip install {name}, or "
     return {
         "dxcore": "Only NPUs need it. It is part of Windows 10 version 2004 and later.",
         "dxgi": "It is part of Windows. Without it, adapters have no ONNX Runtime device id.",

@@ -73,7 +73,7 @@ class Library:
         if not WINDOWS:
             advice = f"DirectX needs Windows or WSL. If the file is elsewhere, {advice}"
         elif self._wheel:
-            advice = f"install the onnxruntime-directml wheel, or {advice}"
+            advice = f"install the onnxruntime-directml wheel (on ARM64, onnxruntime-windowsml), or {advice}"
         raise LibraryError(f"{self.name} is not in {' or '.join(map(str, folders))}: {advice}")
 
     def load(self, path: str | os.PathLike[str] | None = None) -> ctypes.CDLL:

@@ -28,9 +28,9 @@ def test_it_needs_no_directx():
         import pydxml as dx
         from tests.providers.models import SQUARE, X
         session = dx.Session(SQUARE, ["npu", "gpu", "cpu"])
-        print(session.run({"x": X})["y"].sum(), *session.passed_over, bool(session.verify()))
+        print(session.run({"x": X})["y"].sum(), *session.passed_over, bool(session.verify()), *dx.providers())
     """
-    assert run_script(script) == "55.0 npu gpu True"
+    assert run_script(script) == "55.0 npu gpu True the CPU"
 
 
 def test_an_adapter_a_kind_and_a_name_get_directml(device):

@@ -21,7 +21,7 @@ from pydxml.onnx.providers._no_metacommands import without_metacommands
 from pydxml.onnx.providers._places import CPU, Place
 from pydxml.onnx.providers._plugins import with_defaults
 from pydxml.onnx.providers._values import from_host, to_host
-from pydxml.raw import OrtError, ort
+from pydxml.raw import Error, OrtError, ort
 
 # Where external data is: in a folder, or in memory by the name of each file.
 Weights: TypeAlias = Path | Mapping[str, Any]
@@ -145,7 +145,10 @@ def compile_model(model: bytes, weights: Weights, options: Options, place: Place
             return 0
 
         compiler.ModelCompilationOptions_SetOutputModelWriteFunc(job, write, None)
-        compiler.CompileModel(shared.environment, job)
+        try:
+            compiler.CompileModel(shared.environment, job)
+        except OSError as error:  # ctypes caught a fault in a DLL
+            raise Error(f"{place} crashed while compiling the model ({error})") from error
     data = b"".join(parts)
     parts.clear()  # a callback is never freed
     return data

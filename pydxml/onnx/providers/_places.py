@@ -84,10 +84,11 @@ def offered(found: Sequence[Plugin], adapter: Adapter | None) -> list[Place]:
 
 def list_providers() -> list[Provider]:
     """By adapter, the most preferred first, and then the CPU. An adapter's first is the one that it gets by default."""
-    found, listed, has_directml = plugins(), list[Provider](), False
-    with suppress(LibraryError):
+    found, listed, present, has_directml = plugins(), list[Provider](), list[Adapter](), False
+    with suppress(LibraryError):  # the CPU needs neither
+        present = [each for each in adapters() if each.duplicate_of is None]
         has_directml = bool(runtime().dml)
-    for adapter in (*(each for each in adapters() if each.duplicate_of is None), None):
+    for adapter in (*present, None):
         own = [built_in(adapter)] if not adapter or (has_directml and adapter.supports_d3d12 is not False) else []
         theirs = [each.provider for each in offered(found, adapter)]
         listed += theirs + own if adapter and adapter.kind == "npu" else own + theirs

@@ -31,5 +31,15 @@ def network(seed=1, batch=1):
 NETWORK = network().SerializeToString()
 
 
+def in_the_ort_format(data, folder):
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+    options.optimized_model_filepath = str(folder / "model.ort")
+    onnxruntime.InferenceSession(data, options, ["CPUExecutionProvider"])
+    return (folder / "model.ort").read_bytes()
+
+
 def compiled_entries():
     return sorted(Path(os.environ["PYDXML_MODEL_CACHE"]).glob("compiled/*"))

@@ -7,7 +7,7 @@ from numpy.testing import assert_array_equal
 import pydxml as dx
 from tests.onnx.models import AFFINE, DETERMINANT, model
 from tests.processes import run_script
-from tests.providers.models import ONLY_DETERMINANT, SQUARE, X
+from tests.providers.models import ONLY_DETERMINANT, SQUARE, X, in_the_ort_format
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -95,6 +95,14 @@ def test_an_entry_that_runs_a_part_is_taken_under_the_rule(device):
     with pytest.warns(dx.CpuFallbackWarning):
         assert dx.Session(DETERMINANT, [device, "cpu"]).device is device
     assert dx.Session(DETERMINANT, [device, "cpu"], cpu_fallback="error").device is None
+
+
+def test_the_rule_holds_in_the_ort_format_too(device, tmp_path):
+    whole, part, none = (in_the_ort_format(each, tmp_path) for each in (SQUARE, DETERMINANT, ONLY_DETERMINANT))
+    assert dx.Session(whole, device).cpu_nodes == ()
+    with pytest.warns(dx.CpuFallbackWarning, match="to the CPU: Det 'determinant'"):
+        assert dx.Session(part, [device, "cpu"]).device is device
+    assert "runs no node" in dx.Session(none, [device, "cpu"]).passed_over[device.adapter.description]
 
 
 def test_with_no_entry_left_each_reason_is_given_and_a_move_changes_nothing():

@@ -20,7 +20,17 @@ from pydxml.onnx.loading._shelf import Shelf
 from pydxml.onnx.providers._plugins import with_defaults
 from tests.cli.running import run
 from tests.onnx.models import DETERMINANT, assert_right, model, on_the_cpu
-from tests.providers.models import FREE_SQUARE, IMAGE, NETWORK, ONLY_DETERMINANT, SQUARE, X, compiled_entries, network
+from tests.providers.models import (
+    FREE_SQUARE,
+    IMAGE,
+    NETWORK,
+    ONLY_DETERMINANT,
+    SQUARE,
+    X,
+    compiled_entries,
+    in_the_ort_format,
+    network,
+)
 
 pytestmark = pytest.mark.world("intel")
 OPENVINO = "OpenVINOExecutionProvider"
@@ -89,6 +99,12 @@ def test_running_no_node_is_a_failure_whatever_the_rule():
             dx.UnsupportedError, match="runs no node of the model, and refuses these: Det 'determinant'"
         ):
             load(ONLY_DETERMINANT, cpu_fallback="allow")
+
+
+def test_so_it_is_in_the_ort_format(tmp_path):
+    with pytest.raises(dx.UnsupportedError, match="runs no node"):
+        load(in_the_ort_format(ONLY_DETERMINANT, tmp_path))
+    assert_runs_the_network(load(in_the_ort_format(NETWORK, tmp_path), cpu_fallback="error"))
 
 
 def test_an_index_out_of_range_raises():

@@ -21,6 +21,7 @@ from pydxml.onnx.loading._source import Source
 from pydxml.onnx.providers._api import held
 from pydxml.onnx.providers._info import ModelMetadata, ValueInfo, fits_a_tensor, read_metadata
 from pydxml.onnx.providers._islands import Islands
+from pydxml.onnx.providers._logged import logged_placement
 from pydxml.onnx.providers._native import NativeSession, Weights
 from pydxml.onnx.providers._placement import CpuNode
 from pydxml.onnx.providers._places import Place
@@ -101,7 +102,7 @@ class Instance:
         self.metadata = (
             ModelMetadata(**plan.metadata) if plan.metadata else read_metadata(native.runtime, native.handle)
         )
-        placed, self.runs_some = native.placement()
+        placed, self.runs_some = native.placement() if plan.model else logged_placement(model, options, place)
         self.on_cpu = {name for name, _ in placed}
         self.cpu_nodes = tuple(self._cpu_node(*each) for each in placed)
         self._needs_the_cpu = not all(node.shape_arithmetic for node in self.cpu_nodes)
@@ -129,6 +130,8 @@ class Instance:
     def _cpu_node(self, name: str, operator: str) -> CpuNode:
         """A light node that the plan does not know is ONNX Runtime's own, and only shapes bring that to the CPU."""
         work, operator = self.plan.work, operator.partition(MARK)[0]
+        if work is None and self.device:  # in the .ort format nothing is known, but DirectML has all light operators
+            work = {}
         is_light = operator in SHAPE_READERS or (work is not None and operator in (*LIGHT, "Loop") and name not in work)
         return CpuNode(name_in_the_file(name), operator, is_light and not self.options.on_cpu)
 

@@ -71,7 +71,7 @@ class SessionOptions:
 
     def get_session_config_entry(self, key: str) -> str:
         if key not in self._config:
-            raise _NoSuchEntry(f"the options have no config entry {key!r}")
+            raise RuntimeError(f"the options have no config entry {key!r}")  # as onnxruntime does
         return self._config[key]
 
     def add_free_dimension_override_by_name(self, name: str, size: int) -> None:
@@ -105,10 +105,6 @@ class SessionOptions:
         refuse("set_provider_selection_policy", _SAY_WHERE)
 
 
-class _NoSuchEntry(ArgumentError, RuntimeError):
-    """onnxruntime raises a RuntimeError."""
-
-
 _SAY_WHERE = 'give the session providers=[...], or a device such as device=["npu", "gpu", "cpu"]'
 
 
@@ -128,7 +124,7 @@ class RunOptions:
 
     def get_run_config_entry(self, key: str) -> str:
         if key not in self._config:
-            raise _NoSuchEntry(f"the options have no config entry {key!r}")
+            raise RuntimeError(f"the options have no config entry {key!r}")  # as onnxruntime does
         return self._config[key]
 
     def add_active_adapter(self, *arguments: object) -> None:

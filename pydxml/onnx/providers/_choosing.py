@@ -115,7 +115,8 @@ def _asked(choice: Device | Adapter | str | None, provider: str | Path, options:
         return _directml(adapter) if adapter else Place.on(None)
     found = _named(provider)
     # Of a kind, the best adapter that the plugin serves: a laptop's first GPU is often another vendor's.
-    alike = [each for each in adapters() if each.kind == choice.strip().lower()] if isinstance(choice, str) else []
+    is_a_kind = adapter and isinstance(choice, str) and choice.strip().lower() == adapter.kind
+    alike = [each for each in adapters() if each.kind == adapter.kind] if adapter and is_a_kind else []
     if not (places := [place for each in (adapter, *alike) for place in offered(found, each)]):
         raise UnsupportedError(why_not(found[0].name if found else str(provider), found, adapter))
     if places[0].provider.name == WEBGPU and _PICK_A_GPU.isdisjoint(options) and _count_gpus() > 1:

@@ -18,40 +18,46 @@ import pydxml as dx
 from pydxml import ops
 
 Array = npt.NDArray[np.float32]
+Layers = Mapping[str, tuple[dx.Tensor, dx.Tensor]]
 
 REPOSITORY = "timm/resnet18.a1_in1k"  # by Ross Wightman, under the Apache License 2.0
 MEAN, DEVIATION = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
 
 
-def resnet18(x: dx.Tensor, weights: Mapping[str, Array]) -> dx.Tensor:
-    """The logits of a batch of images."""
-
-    def layer(
-        x: dx.Tensor, convolution: str, normalization: str, stride: int = 1, then: str | None = None
-    ) -> dx.Tensor:
-        # A normalization with fixed statistics is a scale and a shift, so it folds into the convolution.
+def folded(device: dx.Device, weights: Mapping[str, Array]) -> Layers:
+    """The filters and the bias of each layer. A normalization with fixed statistics is a scale and a shift."""
+    layers = {"fc": (weights["fc.weight"], weights["fc.bias"])}
+    for normalization in (name.removesuffix(".running_mean") for name in weights if name.endswith(".running_mean")):
         parts = ("running_mean", "running_var", "weight", "bias")
         mean, variance, gain, shift = (weights[f"{normalization}.{part}"] for part in parts)
         scale = gain / np.sqrt(variance + np.float32(1e-5))
-        filters = weights[f"{convolution}.weight"] * scale.reshape(-1, 1, 1, 1)
-        bias, padding = shift - mean * scale, filters.shape[-1] // 2
+        name = normalization.replace("bn", "conv").replace("downsample.1", "downsample.0")
+        layers[name] = weights[f"{name}.weight"] * scale.reshape(-1, 1, 1, 1), shift - mean * scale
+    return {name: (device.tensor(filters), device.tensor(bias)) for name, (filters, bias) in layers.items()}
+
+
+def resnet18(x: dx.Tensor, layers: Layers) -> dx.Tensor:
+    """The logits of a batch of images."""
+
+    def layer(x: dx.Tensor, name: str, stride: int = 1, then: str | None = None) -> dx.Tensor:
+        filters, bias = layers[name]
+        padding = filters.shape[-1] // 2
         return ops.convolution(
             x, filters, bias, strides=stride, start_padding=padding, end_padding=padding, fused_activation=then
         )
 
     def block(x: dx.Tensor, name: str, stride: int) -> dx.Tensor:
-        y = layer(x, f"{name}.conv1", f"{name}.bn1", stride, then="relu")
-        y = layer(y, f"{name}.conv2", f"{name}.bn2")
-        shortcut = x if stride == 1 else layer(x, f"{name}.downsample.0", f"{name}.downsample.1", stride)
+        y = layer(layer(x, f"{name}.conv1", stride, then="relu"), f"{name}.conv2")
+        shortcut = x if stride == 1 else layer(x, f"{name}.downsample.0", stride)
         return ops.add(y, shortcut, fused_activation="relu")
 
-    x = layer(x, "conv1", "bn1", stride=2, then="relu")
+    x = layer(x, "conv1", stride=2, then="relu")
     x = ops.max_pooling(x, 3, strides=2, start_padding=1, end_padding=1)
     for stage in 1, 2, 3, 4:
         x = block(x, f"layer{stage}.0", stride=1 if stage == 1 else 2)
         x = block(x, f"layer{stage}.1", stride=1)
     features = ops.reduce(x, "average", axes=(2, 3))
-    return ops.gemm(features, weights["fc.weight"], weights["fc.bias"], trans_b="transpose")
+    return ops.gemm(features, *layers["fc"], trans_b="transpose")
 
 
 def read_image(path: Path, size: int) -> Array:
@@ -75,10 +81,11 @@ def main() -> None:
     weights = load_file(arguments.weights or hf_hub_download(REPOSITORY, "model.safetensors"))
 
     with dx.Device() as device:
+        layers = folded(device, weights)  # captured arrays would be compared at each call, so these are tensors
 
-        @device.compile  # the weights are captured, so they are uploaded once
+        @device.compile
         def classify(x: dx.Tensor) -> tuple[dx.Tensor, dx.Tensor]:
-            logits = resnet18(x, weights)[0]
+            logits = resnet18(x, layers)[0]
             return logits, ops.softmax(logits)
 
         logits, probabilities = (tensor.numpy() for tensor in classify(image))

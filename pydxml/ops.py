@@ -4,5 +4,5 @@ Each function's help has an example, which assumes `import numpy as np` and `fro
 as in those examples, a function runs on the default device.
 """
 
-from pydxml.compute.functions import *  # noqa: F403
-from pydxml.compute.functions import __all__ as __all__
+from pydxml.compute.api.functions import *  # noqa: F403
+from pydxml.compute.api.functions import __all__ as __all__

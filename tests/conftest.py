@@ -127,3 +127,30 @@ def provider(device):
         return device.adapter.ort_provider()
     except pydxml.UnsupportedError as error:
         pytest.skip(str(error))
+
+
+@pytest.fixture(scope="session")
+def fast(device):
+    """The same with `fast_math`, and so with DirectML's own kernels."""
+    with type(device).from_native(device.d3d12_device, device.queue, fast_math=True) as shared:
+        yield shared
+
+
+@pytest.fixture(scope="session")
+def _another(device):
+    with type(device).from_native(device.d3d12_device, device.queue) as shared:
+        yield shared
+
+
+@pytest.fixture
+def shaderless(_another, tmp_path):
+    """A device on a machine that has no HLSL compiler."""
+    from pydxml.raw import dxc
+
+    with dxc.library.using(tmp_path / "dxcompiler.dll"):
+        yield _another
+
+
+@pytest.fixture(params=["device", "shaderless"])
+def either(request):
+    return request.getfixturevalue(request.param)

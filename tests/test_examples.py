@@ -87,7 +87,8 @@ def check_resnet18(device, image, weights, size, *options):
     assert classes.tolist() == best.tolist()
     np.testing.assert_allclose(logits, expected[best], atol=1e-3)
     np.testing.assert_allclose(percentages, 100 * np.exp(expected[best]) / np.exp(expected).sum(), atol=0.1)
-    graph = device.compile(lambda x: resnet18.resnet18(x, weights))
+    layers = resnet18.folded(device, weights)
+    graph = device.compile(lambda x: resnet18.resnet18(x, layers))
     np.testing.assert_allclose(graph(x).numpy(), [expected], atol=1e-3)
     return best[0]
 

@@ -31,7 +31,7 @@ GUARDS = {
     ),
     "barriers in a recording": (
         "barriers",
-        "f = device.compile(chain); f(x).numpy(); exec(REMOVAL); f(x).numpy()",
+        "f = device.compile(chain, mode='replay'); f(x).numpy(); exec(REMOVAL); f(x).numpy()",
         None,
     ),
     "a fence that is waited for": (
@@ -56,7 +56,7 @@ with held(device):
     "a dropped recording": (
         "lifetimes",
         """
-f = device.compile(chain); f(x).numpy()
+f = device.compile(chain, mode='replay'); f(x).numpy()
 with held(device):
     f(x); del f; gc.collect()
 """,

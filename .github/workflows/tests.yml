@@ -34,9 +34,9 @@ jobs:
       fail-fast: false
       matrix:
         include:
-          - { runner: windows-2025, python: x64, install: ".[hlsl]", tests: true }
-          - { runner: windows-11-arm, python: arm64, install: ".[hlsl]", tests: true }
-          - { runner: windows-11-arm, python: x64, install: ".[hlsl]", tests: false }
+          - { runner: windows-2025, python: x64, tests: true }
+          - { runner: windows-11-arm, python: arm64, tests: true }
+          - { runner: windows-11-arm, python: x64, tests: false }
     steps:
       - uses: actions/checkout@v6
       - uses: actions/setup-python@v6
@@ -47,7 +47,7 @@ jobs:
 
       - name: Install as a user would
         id: install
-        run: python -m pip install ${{ matrix.install }}
+        run: python -m pip install .
       - run: pydxml doctor
 
       # From here on a step runs even if one before it failed, so that one run tells everything.

@@ -1,5 +1,6 @@
 """A small perceptron, for pydxml and as an ONNX model."""
 
+from collections.abc import Callable
 from itertools import pairwise
 
 import numpy as np
@@ -14,10 +15,15 @@ INPUT = normal(_random, 1, WIDTHS[0])
 _LAYERS = [(normal(_random, m, n, deviation=m**-0.5), normal(_random, n)) for m, n in pairwise(WIDTHS)]
 
 
-def forward(x: dx.Tensor) -> dx.Tensor:
-    for layer in _LAYERS[:-1]:
-        x = ops.relu(ops.gemm(x, *layer))
-    return ops.gemm(x, *_LAYERS[-1])
+def forward(device: dx.Device) -> Callable[[dx.Tensor], dx.Tensor]:
+    *hidden, last = ([*map(device.tensor, layer)] for layer in _LAYERS)
+
+    def logits(x: dx.Tensor) -> dx.Tensor:
+        for layer in hidden:
+            x = ops.relu(ops.gemm(x, *layer))
+        return ops.gemm(x, *last)
+
+    return logits
 
 
 def model() -> bytes:

@@ -25,9 +25,10 @@ def weights(settings: Settings, channels: int) -> dict[str, Array]:
     )
 
 
-def forward(weights: Mapping[str, Array]) -> Callable[[dx.Tensor], dx.Tensor]:
+def forward(weights: Mapping[str, Array], device: dx.Device) -> Callable[[dx.Tensor], dx.Tensor]:
     # Imported late: it loads the hub client, whose settings model_file must fix first.
-    return partial(importlib.import_module("examples.resnet18").resnet18, weights=weights)
+    example = importlib.import_module("examples.resnet18")
+    return partial(example.resnet18, layers=example.folded(device, weights))
 
 
 def model(weights: Mapping[str, Array], image: Array) -> bytes:

@@ -61,7 +61,7 @@ def tokens(settings: Settings) -> Iterator[Case]:
         warm("pydxml", device.compile(decoder.logits, mode="fused")),
         [
             warm('mode="graph"', device.compile(decoder.logits, mode="graph"), 0.7),
-            warm('mode="replay"', decoder.step),
+            warm('mode="replay"', device.compile(decoder.logits, mode="replay")),
             captured(),
         ],
     )

@@ -1,7 +1,7 @@
 """The ways in which people write an eager call, each beside the quickest."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from types import SimpleNamespace
 from typing import Any
@@ -40,3 +40,23 @@ def host_times(settings: Settings) -> Iterator[Case]:
     for statement, goal in GOALS.items():
         form = side(statement)
         yield Case(f"Host time of `{form.name}`", form, [side("z = x + y", goal)])
+    yield Case(
+        "`tanh` of a shape not seen before",
+        _new_shapes(device, ops.tanh, np.tanh),
+        [_new_shapes(device, _doubled, _doubled, 1)],
+    )
+
+
+def _doubled(x: Any) -> Any:
+    return x + x
+
+
+def _new_shapes(
+    device: dx.Device, function: Callable[[Any], Any], in_numpy: Callable[[Any], Any], goal: float | None = None
+) -> Side:
+    array, sizes = normal(np.random.default_rng(0), 1 << 16), itertools.count(100)
+    x = device.tensor(array)
+    check = close_to(in_numpy(array[:100]), lambda result: result[:100].numpy())
+    return Side(
+        "x + x" if goal else "pydxml", timed(lambda: function(x[: next(sizes)]), then=device.synchronize), check, goal
+    )

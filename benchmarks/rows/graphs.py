@@ -1,6 +1,7 @@
 """A network compiled with `device.compile`, beside the same one in ONNX Runtime."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import starmap
 from typing import NamedTuple, get_args
 
@@ -16,9 +17,9 @@ from pydxml.compute import Mode
 
 
 class Goals(NamedTuple):
-    arrays: float
-    binding: float
-    capture: float
+    arrays: float | None
+    binding: float | None
+    capture: float | None
 
 
 def small_mlp(settings: Settings) -> Iterator[Case]:
@@ -31,29 +32,27 @@ def resnet18(settings: Settings) -> Iterator[Case]:
     image = normal(np.random.default_rng(1), 1, 3, side, side)
     narrowed = " narrowed" if len(weights["conv1.weight"]) < resnet.CHANNELS else ""
     name = f"ResNet-18{narrowed}, {side} px, {weights_label(settings)}"
-    yield from _replays(
-        name,
-        resnet.forward(weights),
-        resnet.model(weights, image),
-        image,
-        settings.pick(10, 1),
-        Goals(1, 1, 1),
-        settings,
-    )
+    model, count = resnet.model(weights, image), settings.pick(10, 1)
+    forward = partial(resnet.forward, weights)
+    yield from _replays(name, forward, model, image, count, Goals(None, None, None), settings)
+    yield from _replays(f"{name}, fast_math", forward, model, image, count, Goals(1, 1, 1), settings, fast_math=True)
 
 
 def _replays(
     name: str,
-    forward: Callable[[dx.Tensor], dx.Tensor],
+    forward: Callable[[dx.Device], Callable[[dx.Tensor], dx.Tensor]],
     model: bytes,
     x: Array,
     count: int,
     goals: Goals,
     settings: Settings,
+    *,
+    fast_math: bool = False,
 ) -> Iterator[Case]:
-    device = dx.Device(settings.adapter)
+    device = dx.Device(settings.adapter, fast_math=fast_math)
+    function = forward(device)
     adapter, tensor, name = device.adapter, device.tensor(x), f'{name}, mode="fused"'
-    others = {f'mode="{mode}"': device.compile(forward, mode=mode) for mode in get_args(Mode)}
+    others = {f'mode="{mode}"': device.compile(function, mode=mode) for mode in get_args(Mode)}
     compiled = others.pop('mode="fused"')
     expected = onnx_runtime.reference(model, {"x": x})
     session = onnx_runtime.session(model, adapter)

@@ -32,10 +32,10 @@ def tenfold(settings: Settings) -> Iterator[Case]:
         return lambda: chain(start, one, count).numpy(), _START + count
 
     def compiled(count: int) -> tuple[Callable[[], Any], Array]:
-        return lambda: device.compile(chain)(start, one, count).numpy(), _START + count
+        return lambda: device.compile(chain, mode="replay")(start, one, count).numpy(), _START + count
 
     def replayed(count: int) -> tuple[Callable[[], Any], Array]:
-        function = device.compile(chain)
+        function = device.compile(chain, mode="replay")
         return lambda: function(start, one, count).numpy(), _START + count
 
     def round_trip(mebibytes: int) -> tuple[Callable[[], Any], Array]:

@@ -24,6 +24,7 @@ __all__ = [
 
 # For the runtime. They need the large raw modules, which listing adapters does without.
 if TYPE_CHECKING:
+    from pydxml.adapters._devices import budget_reader as budget_reader
     from pydxml.adapters._devices import create_d3d12_device as create_d3d12_device
     from pydxml.adapters._devices import create_dml_device as create_dml_device
     from pydxml.adapters._devices import has_type as has_type
@@ -31,7 +32,7 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name: str) -> object:
-        if name not in ("create_d3d12_device", "create_dml_device", "has_type", "luid_of"):
+        if name not in ("budget_reader", "create_d3d12_device", "create_dml_device", "has_type", "luid_of"):
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         from pydxml.adapters import _devices
 

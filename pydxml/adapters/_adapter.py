@@ -43,7 +43,8 @@ class Adapter(Record):
         local = word("segment", segment, ("local", "non_local")) == "local"
         from pydxml.adapters import _system
 
-        budget = _system.memory_budget(refresh(self).luid, local)
+        with _system.budget_reader(refresh(self).luid, local) as read:
+            budget = read()
         if budget is None:
             raise UnsupportedError(f"{self} does not report a memory budget")
         return MemoryBudget(*budget)

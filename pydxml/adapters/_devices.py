@@ -9,6 +9,7 @@ from pydxml.adapters import _system
 from pydxml.adapters._listing import AdapterNotFoundError
 from pydxml.adapters._luid import luid_to_int
 from pydxml.adapters._record import Record
+from pydxml.adapters._system import budget_reader as budget_reader
 from pydxml.raw import (
     DeviceRemovedError,
     HResultError,

@@ -87,9 +87,13 @@ def report(luid: int) -> Report | None:
         return next((report for report in found if report.luid == luid), None)
 
 
-def memory_budget(luid: int, local: bool) -> tuple[int, int] | None:
-    with _native_adapters(luid) as (dxcore, dxgi):
+@contextmanager
+def budget_reader(luid: int, local: bool) -> Iterator[Callable[[], tuple[int, int] | None]]:
+    """It asks that adapter alone. Finding the adapter anew would list them all, which can wake one that sleeps."""
+
+    def read() -> tuple[int, int] | None:
         budget = None if dxcore is None else _dxcore.memory_budget(dxcore, local)
-        if budget is None and dxgi is not None:
-            return _dxgi.memory_budget(dxgi, local)
-        return budget
+        return _dxgi.memory_budget(dxgi, local) if budget is None and dxgi is not None else budget
+
+    with _native_adapters(luid) as (dxcore, dxgi):
+        yield read

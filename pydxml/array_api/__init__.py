@@ -33,6 +33,7 @@ from pydxml.array_api._manipulation import (
     expand_dims,
     flip,
     moveaxis,
+    pad,
     permute_dims,
     repeat,
     reshape,
@@ -75,19 +76,29 @@ from pydxml.array_api._types import (
     uint64,
 )
 from pydxml.array_api.linalg import matmul, matrix_transpose, tensordot, vecdot
-from pydxml.compute import function_of, standard
+from pydxml.compute import elementary, function_of, statistics
 from pydxml.ops import (
     abs,
     acos,
+    acosh,
     add,
+    asin,
+    asinh,
+    atan,
+    atan2,
+    atanh,
     bitwise_and,
     bitwise_or,
     bitwise_xor,
     ceil,
+    clip,
+    cos,
+    cosh,
     divide,
     equal,
     exp,
     floor,
+    floor_divide,
     greater,
     greater_equal,
     isinf,
@@ -105,11 +116,18 @@ from pydxml.ops import (
     negative,
     not_equal,
     reciprocal,
+    remainder,
+    sign,
+    sin,
+    sinh,
     sqrt,
     subtract,
+    tan,
+    tanh,
 )
 from pydxml.ops import bitwise_not as bitwise_invert
 from pydxml.ops import left_shift as bitwise_left_shift
+from pydxml.ops import power as pow
 from pydxml.ops import right_shift as bitwise_right_shift
 
 __array_api_version__ = "2025.12"
@@ -120,53 +138,36 @@ newaxis = None
 conj = positive = real = ops.identity
 imag = zeros_like
 
-acosh = function_of(standard.acosh, __name__)
-asin = function_of(standard.asin, __name__)
-asinh = function_of(standard.asinh, __name__)
-atan = function_of(standard.atan, __name__)
-atan2 = function_of(standard.atan2, __name__)
-atanh = function_of(standard.atanh, __name__)
-clip = function_of(standard.clip, __name__)
-copysign = function_of(standard.copysign, __name__)
-cos = function_of(standard.cos, __name__)
-cosh = function_of(standard.cosh, __name__)
-expm1 = function_of(standard.expm1, __name__)
-floor_divide = function_of(standard.floor_divide, __name__)
-hypot = function_of(standard.hypot, __name__)
-isfinite = function_of(standard.isfinite, __name__)
-log10 = function_of(standard.log10, __name__)
-log1p = function_of(standard.log1p, __name__)
-log2 = function_of(standard.log2, __name__)
-logaddexp = function_of(standard.logaddexp, __name__)
-nextafter = function_of(standard.nextafter, __name__)
-pow = function_of(standard.pow, __name__)
-remainder = function_of(standard.remainder, __name__)
-round = function_of(standard.round, __name__)
-sign = function_of(standard.sign, __name__)
-signbit = function_of(standard.signbit, __name__)
-sin = function_of(standard.sin, __name__)
-sinh = function_of(standard.sinh, __name__)
-square = function_of(standard.square, __name__)
-tan = function_of(standard.tan, __name__)
-tanh = function_of(standard.tanh, __name__)
-trunc = function_of(standard.trunc, __name__)
+copysign = function_of(elementary.copysign, __name__)
+expm1 = function_of(elementary.expm1, __name__)
+hypot = function_of(elementary.hypot, __name__)
+isfinite = function_of(elementary.isfinite, __name__)
+log10 = function_of(elementary.log10, __name__)
+log1p = function_of(elementary.log1p, __name__)
+log2 = function_of(elementary.log2, __name__)
+logaddexp = function_of(elementary.logaddexp, __name__)
+nextafter = function_of(elementary.nextafter, __name__)
+round = function_of(elementary.round, __name__)
+signbit = function_of(elementary.signbit, __name__)
+square = function_of(elementary.square, __name__)
+trunc = function_of(elementary.trunc, __name__)
 
-all = function_of(standard.all, __name__)
-any = function_of(standard.any, __name__)
-argmax = function_of(standard.argmax, __name__)
-argmin = function_of(standard.argmin, __name__)
-argsort = function_of(standard.argsort, __name__)
-count_nonzero = function_of(standard.count_nonzero, __name__)
-cumulative_prod = function_of(standard.cumulative_prod, __name__)
-cumulative_sum = function_of(standard.cumulative_sum, __name__)
-max = function_of(standard.max, __name__)
-mean = function_of(standard.mean, __name__)
-min = function_of(standard.min, __name__)
-prod = function_of(standard.prod, __name__)
-sort = function_of(standard.sort, __name__)
-std = function_of(standard.std, __name__)
-sum = function_of(standard.sum, __name__)
-var = function_of(standard.var, __name__)
+all = function_of(statistics.all, __name__)
+any = function_of(statistics.any, __name__)
+argmax = function_of(statistics.argmax, __name__)
+argmin = function_of(statistics.argmin, __name__)
+argsort = function_of(statistics.argsort, __name__)
+count_nonzero = function_of(statistics.count_nonzero, __name__)
+cumulative_prod = function_of(statistics.cumulative_prod, __name__)
+cumulative_sum = function_of(statistics.cumulative_sum, __name__)
+max = function_of(statistics.max, __name__)
+mean = function_of(statistics.mean, __name__)
+min = function_of(statistics.min, __name__)
+prod = function_of(statistics.prod, __name__)
+sort = function_of(statistics.sort, __name__)
+std = function_of(statistics.std, __name__)
+sum = function_of(statistics.sum, __name__)
+var = function_of(statistics.var, __name__)
 
 __all__ = [
     "__array_api_version__",
@@ -276,6 +277,7 @@ __all__ = [
     "not_equal",
     "ones",
     "ones_like",
+    "pad",
     "permute_dims",
     "pi",
     "positive",

@@ -130,11 +130,12 @@ def arange(
     whole = all(isinstance(each, int) for each in (start, stop, step))
     count = max(0, int(-((start - stop) // step)) if whole else math.ceil((stop - start) / step))
     chosen = type_of(_or(dtype, int64 if whole else float32))
-    if not whole or chosen.kind not in "iu" or not count:
+    if chosen.kind not in "iu" or not count:
         return _from_floats(_sequence(count, start, step, device), chosen)
+    start, step = int(start), int(start + step) - int(start)  # as in NumPy, also where they are floats
     if not all(np.iinfo(chosen).min <= each <= np.iinfo(chosen).max for each in (start, start + (count - 1) * step)):
         raise ArgumentError(f"arange: {chosen} cannot hold the numbers from {start} to {stop}")
-    if step > 0 and (count - 1) * step <= np.iinfo(chosen).max:
+    if step >= 0 and (count - 1) * step <= np.iinfo(chosen).max:
         return ops.fill_value_sequence(count, start, step if count > 1 else 0, chosen, device=device)
     # The distances fit the unsigned type, and wrapping around makes the rest right.
     distances = ops.fill_value_sequence(count, 0, abs(step) if count > 1 else 0, f"u{chosen.itemsize}", device=device)
@@ -151,13 +152,21 @@ def linspace(
     device: Device | None = None,
     endpoint: bool = True,
 ) -> Tensor:
-    """`num` evenly spaced numbers from start to stop, which is the last of them if `endpoint` is set."""
+    """`num` evenly spaced numbers from start to stop, which is the last of them if `endpoint` is set.
+
+    Integers need float64 on the way, so they are worked out on the host.
+    """
     (start, stop), (count,) = _numbers(start, stop), as_shape(integer(num, "num"), "num")
+    if (chosen := type_of(_or(dtype, float32))).kind in "iu":
+        exact = np.floor(np.linspace(start, stop, count, endpoint))
+        if count and not np.iinfo(chosen).min <= int(exact.min()) <= int(exact.max()) <= np.iinfo(chosen).max:
+            raise ArgumentError(f"linspace: {chosen} cannot hold the numbers from {start} to {stop}")
+        return asarray(exact, dtype=chosen, device=device)
     points = count + (not endpoint)
     step = stop / max(1, points - 1) - start / max(1, points - 1)
     # Each half counts from its own end, so both ends are exact and nothing overflows.
     rising, falling = _sequence(points - points // 2, start, step, device), _sequence(points // 2, stop, -step, device)
-    return _from_floats(ops.join([rising, ops.flip(falling)])[:count], type_of(_or(dtype, float32)))
+    return _from_floats(ops.join([rising, ops.flip(falling)])[:count], chosen)
 
 
 def meshgrid(*arrays: Tensor, indexing: str = "xy") -> tuple[Tensor, ...]:
@@ -197,4 +206,4 @@ def _sequence(count: int, start: float, step: float, device: Device | None) -> T
 def _from_floats(x: Tensor, dtype: np.dtype[Any]) -> Tensor:
     if dtype == float64:
         raise ArgumentTypeError("dtype is float64, which DirectML cannot compute in; leave it out to get float32")
-    return (ops.floor(x) if dtype.kind in "iu" else x).astype(dtype, copy=False)
+    return x.astype(dtype, copy=False)

@@ -1,15 +1,16 @@
-"""Functions that rearrange elements, or pick some. They give views where NumPy's do, but for `flip`."""
+"""Functions that rearrange elements, or pick some. They give views where NumPy's do."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from pydxml import ops
 from pydxml.array_api._creation import asarray, together
 from pydxml.compute import Integers, Shape, Tensor, as_axes, as_axis, as_shape, integer, integers, position_of
-from pydxml.raw import ArgumentError, ArgumentTypeError
+from pydxml.raw import ArgumentError, ArgumentTypeError, one_of
 
 
 def broadcast_shapes(*shapes: Integers) -> Shape:
@@ -65,8 +66,25 @@ def squeeze(x: Tensor, /, axis: Integers | None = None) -> Tensor:
 
 
 def flip(x: Tensor, /, *, axis: Integers | None = None) -> Tensor:
-    """A copy with the elements reversed along `axis`, or along all."""
-    return ops.flip(asarray(x), axis)
+    """A view with the elements reversed along `axis`, or along all."""
+    x = asarray(x)
+    axes = as_axes(axis, x.ndim, "axis")
+    return x[tuple(slice(None, None, -1 if at in axes else 1) for at in range(x.ndim))]
+
+
+def pad(x: Tensor, /, pad_width: ArrayLike, mode: str = "constant", *, constant_values: float = 0) -> Tensor:
+    """x extended on each side. `pad_width` is one number, a pair (before, after), or such a pair for each axis.
+
+    `mode` is "constant", "edge", "reflect", "symmetric" or "wrap".
+    """
+    x, mode = asarray(x), one_of(mode, "mode", ("constant", "edge", "reflect", "symmetric", "wrap"))
+    try:
+        before, after = np.broadcast_to(pad_width, (x.ndim, 2)).T.tolist()
+    except ValueError:
+        raise ArgumentError(f"pad: pad_width is {pad_width!r}, but x {x.shape} takes a pair for each axis") from None
+    return ops.padding(
+        x, before, after, padding_mode=mode.replace("reflect", "reflection"), padding_value=constant_values
+    )
 
 
 def permute_dims(x: Tensor, /, axes: Integers) -> Tensor:

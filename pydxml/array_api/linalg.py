@@ -10,7 +10,7 @@ from pydxml.array_api._creation import asarray, eye, together
 from pydxml.array_api._einsum import Labelled, contract
 from pydxml.array_api._manipulation import moveaxis, stack
 from pydxml.array_api._types import float32, float64, result_type
-from pydxml.compute import Integers, Tensor, as_axes, function_of, integer, standard
+from pydxml.compute import Integers, Tensor, as_axes, integer
 from pydxml.raw import ArgumentError
 from pydxml.runtime import DTypeLike
 
@@ -28,7 +28,7 @@ __all__ = [
     "vector_norm",
 ]
 
-matmul = function_of(standard.matmul, __name__)
+matmul = ops.matmul
 
 
 def matrix_transpose(x: Tensor, /) -> Tensor:

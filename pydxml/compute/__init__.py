@@ -1,10 +1,12 @@
 """Tensor and Device, the operators' rules, plans and `compile`. `pydxml.ops` is its face.
 
+Its folders import one another in this order: ir, rewrite, rules, executor, passes, eager, jit, api.
+
 These names are for pydxml's other packages. Users get only what `pydxml` itself exports.
 """
 
-from pydxml.compute import functions, standard
-from pydxml.compute._access import (
+from pydxml.compute.api import functions
+from pydxml.compute.api._access import (
     can_meet,
     device_for,
     function_of,
@@ -16,13 +18,13 @@ from pydxml.compute._access import (
     stream_of,
     tensor_over,
 )
-from pydxml.compute._compiled import CompiledFunction, Mode
-from pydxml.compute._compiler import compile_operator, level_advice
-from pydxml.compute._description import MAX_RANK, Description, TensorDescription, whole_words
-from pydxml.compute._device import MemoryUse
-from pydxml.compute._faults import fault_of
-from pydxml.compute._graph import GraphNode, compile_graph, ownable
-from pydxml.compute._layout import (
+from pydxml.compute.api._tensor import Device, Tensor, default_device, set_default_device
+from pydxml.compute.api._timer import Timer
+from pydxml.compute.eager._resident import CopyNeededError, mixed_devices
+from pydxml.compute.executor._compiler import compile_operator
+from pydxml.compute.executor._device import MemoryUse, refuse_to_record
+from pydxml.compute.ir._description import MAX_RANK, Description, TensorDescription, whole_words
+from pydxml.compute.ir._layout import (
     MAX_ELEMENTS,
     BadIndexError,
     Integers,
@@ -36,11 +38,14 @@ from pydxml.compute._layout import (
     integer,
     integers,
 )
-from pydxml.compute._options import option
-from pydxml.compute._resident import CopyNeededError, mixed_devices
-from pydxml.compute._tensor import Device, Tensor, default_device, set_default_device
-from pydxml.compute._timer import Timer
-from pydxml.compute.fusion._runs import FUSABLE, UnfusedWarning
+from pydxml.compute.ir._options import option
+from pydxml.compute.ir._support import level_advice
+from pydxml.compute.jit._compiled import CompiledFunction, Mode, UnfusedWarning
+from pydxml.compute.passes._graph import GraphNode, compile_graph, ownable
+from pydxml.compute.passes.fusion._runs import FUSABLE
+from pydxml.compute.rewrite._table import is_replaced, problem_of
+from pydxml.compute.rules import _elementary as elementary
+from pydxml.compute.rules import _statistics as statistics
 from pydxml.compute.rules._shaders import ShaderCall, Span
 
 __all__ = [
@@ -74,11 +79,12 @@ __all__ = [
     "dense",
     "dense_strides",
     "device_for",
-    "fault_of",
+    "elementary",
     "function_of",
     "functions",
     "integer",
     "integers",
+    "is_replaced",
     "level_advice",
     "memory_of",
     "mixed_devices",
@@ -86,10 +92,12 @@ __all__ = [
     "option",
     "ownable",
     "position_of",
+    "problem_of",
+    "refuse_to_record",
     "run_shader",
     "set_default_device",
-    "standard",
     "start_of",
+    "statistics",
     "stream_of",
     "tensor_over",
     "whole_words",

@@ -13,9 +13,9 @@ from pydxml.compute import (
     GraphNode,
     compile_graph,
     compile_operator,
-    fault_of,
     memory_of,
     ownable,
+    problem_of,
     stream_of,
 )
 from pydxml.dispatch._context import Context, Job, Work
@@ -77,9 +77,9 @@ class GraphRunner:
 
 
 def _warn_of_fault(context: Context, name: str, description: Description) -> None:
-    """A model file is run as it is written, so a known fault is not cured."""
-    if fault := fault_of(description):
-        context.console.warn(f"Warning: '{name}': DirectML's {description.operator} {fault.problem}")
+    """A model file is run as it is written, so a known fault is not worked around."""
+    if problem := problem_of(description, stream_of(context.device)):
+        context.console.warn(f"Warning: '{name}': DirectML's {description.operator} {problem}")
 
 
 def _upload_constants(context: Context, graph: Graph) -> Mapping[int, Storage]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Literal, Self, TypeAlias
 
 from pydxml.adapters import Adapter, AdapterNotFoundError, Float16Verdict
-from pydxml.compute import Device, integer
+from pydxml.compute import Device, integer, refuse_to_record
 from pydxml.onnx import _options
 from pydxml.onnx._model import Model
 from pydxml.onnx._plan import Workaround
@@ -176,6 +176,7 @@ class Session:
         argument is one, and else arrays, unless `as_tensors` says which. Tensors are returned without waiting for the
         device. Strings are always arrays.
         """
+        refuse_to_record("a session's run")
         with self._lock:
             return self._model.run(Arguments(inputs, outputs, out, as_tensors))
 
@@ -269,6 +270,7 @@ class BoundRun:
 
     def run(self) -> dict[str, Any]:
         """Run the model on what the inputs hold now. The result is that of `Session.run`."""
+        refuse_to_record("a session's run")
         return self._run(self)
 
 

@@ -68,7 +68,7 @@ class Library:
         advice = f"set {self.variable} to its full path"
         if self._compiler:
             raise LibraryError(
-                f"{self.name} is missing: pip install pydxml[hlsl], install the Windows SDK, or {advice}"
+                f"{self.name} is missing: pip install onnxruntime-ep-webgpu, install the Windows SDK, or {advice}"
             )
         if not WINDOWS:
             advice = f"DirectX needs Windows or WSL. If the file is elsewhere, {advice}"

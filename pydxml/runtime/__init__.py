@@ -17,7 +17,7 @@ from pydxml.runtime._pool import size_class
 from pydxml.runtime._recordings import Recordings
 from pydxml.runtime._settings import Settings, adopt_natives
 from pydxml.runtime._shader import Descriptor, Pipeline, Register, ShaderKernel, Source, ask
-from pydxml.runtime._stream import Snapshot, Stream, open_stream, save_snapshots
+from pydxml.runtime._stream import Stream, open_stream
 from pydxml.runtime._timestamps import Timestamps
 from pydxml.runtime._tuning import (
     clear_shader_caches,
@@ -64,7 +64,6 @@ __all__ = [
     "Settings",
     "ShaderError",
     "ShaderKernel",
-    "Snapshot",
     "Source",
     "Storage",
     "Storages",
@@ -96,7 +95,6 @@ __all__ = [
     "own",
     "pack",
     "presenter",
-    "save_snapshots",
     "set_stable_power_state",
     "size_class",
     "uint4",

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import weakref
-from typing import Any
 
 from pydxml.raw import d3d12
 
@@ -17,7 +15,7 @@ _serials = itertools.count(1)
 
 
 class Buffer:
-    __slots__ = ("address", "dropped_at", "resource", "serial", "sharers", "size", "snapshots", "staging")
+    __slots__ = ("address", "dropped_at", "resource", "serial", "sharers", "size", "staging", "writes")
 
     def __init__(self, resource: d3d12.ID3D12Resource, size: int, *, staging: bool = False) -> None:
         self.resource = resource
@@ -27,20 +25,19 @@ class Buffer:
         self.staging = staging
         self.sharers = 0  # storages over it, counted only once other code knows the resource
         self.dropped_at = 0  # the fence value after which no work uses it, once it is back in the pool
-        self.snapshots: weakref.WeakSet[Any] | None = None
+        self.writes = 0  # how often a tensor in it has been overwritten
 
 
 class Storage:
     """A range of a buffer, which it holds for as long as it lives."""
 
-    __slots__ = ("__weakref__", "_owner", "buffer", "copy_of", "is_array", "nbytes", "offset", "place")
+    __slots__ = ("__weakref__", "_owner", "buffer", "is_array", "nbytes", "offset", "place")
 
     def __init__(self, buffer: Buffer, offset: int, nbytes: int, owner: object) -> None:
         self.buffer = buffer
         self.offset = offset
         self.nbytes = nbytes
         self.place: object = (buffer.serial, offset) if offset else buffer.serial  # equal if they bind alike
-        self.copy_of = ""  # what it stands for, if a write into it is likely meant for that
         self.is_array = False  # whether it holds float64 that the user gave as an array, not as a tensor
         self._owner = owner
 

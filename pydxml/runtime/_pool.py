@@ -6,7 +6,7 @@ import contextlib
 import time
 from collections import defaultdict
 
-from pydxml.adapters import Adapter
+from pydxml.adapters import Adapter, budget_reader
 from pydxml.raw import Error, HResultError, OutOfMemoryError, d3d12
 from pydxml.runtime._buffer import Buffer, Storage, create_buffer
 from pydxml.runtime._queue import Queue
@@ -17,6 +17,7 @@ _BUDGET_SECONDS = 1.0  # asking for the budget takes milliseconds
 # A committed resource takes at least this much, however small it is.
 _PAGE = d3d12.D3D12_DEFAULT_RESOURCE_PLACEMENT_ALIGNMENT
 _SMALLEST = 256
+_LARGEST_STEP = 16 << 20  # so that a huge buffer is not rounded past what a driver allows
 _UNUSABLE = 0  # the size class of buffers that other code knows, which only wait to be released
 
 
@@ -35,10 +36,10 @@ class _Lease(Storage):
 
 
 def size_class(nbytes: int) -> int:
-    """Four sizes to each doubling, so that at most a fifth of a buffer is unused."""
+    """At least four sizes to each doubling, so that at most a fifth of a buffer is unused."""
     if nbytes <= _SMALLEST:
         return _SMALLEST
-    step = 1 << (nbytes - 1).bit_length() - 3
+    step = min(1 << (nbytes - 1).bit_length() - 3, _LARGEST_STEP)
     return -(-nbytes // step) * step
 
 
@@ -51,7 +52,8 @@ class Pool:
     def __init__(self, queue: Queue, adapter: Adapter) -> None:
         self.limit = min(max((adapter.dedicated_memory or 0) // 4, _WITHOUT_BUDGET), MOST_POOLED)
         self.cached = 0
-        self._queue, self._adapter = queue, adapter
+        self._queue, self._natives = queue, contextlib.ExitStack()
+        self._read_budget = self._natives.enter_context(budget_reader(adapter.luid, True))
         self._asked_at = -_BUDGET_SECONDS
         self._free: defaultdict[int, list[Buffer]] = defaultdict(list)
         # Held here so that collecting a cycle of tensors cannot release a resource that is in flight.
@@ -130,6 +132,7 @@ class Pool:
         while self._buffers:
             self._buffers.pop().resource.close()
         self._shared.clear()
+        self._natives.close()
 
     def _create(self, size: int) -> Buffer:
         queue = self._queue
@@ -155,4 +158,5 @@ class Pool:
         if (now := time.monotonic()) >= self._asked_at + _BUDGET_SECONDS:
             self._asked_at = now
             with contextlib.suppress(Error):  # the limit stays where there is no budget
-                self.limit = min(self._adapter.memory_budget().budget // 4, MOST_POOLED) or self.limit
+                budget, _ = self._read_budget() or (0, 0)
+                self.limit = min(budget // 4, MOST_POOLED) or self.limit

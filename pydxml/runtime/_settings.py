@@ -18,6 +18,7 @@ class Settings:
     queue_type: str | None = None
     metacommands: bool = True
     force_float16: bool = False
+    fast_math: bool = False
     debug: _layers.Debug = False
     agility_sdk: _agility.Choice = None
     minimum_feature_level: tuple[int, int] = (3, 0)

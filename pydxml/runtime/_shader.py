@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import ctypes
+import struct
+from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
+from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from pydxml.raw import ArgumentError, HResultError, OutOfMemoryError, Struct, UnsupportedError, d3d12, dxc
 from pydxml.runtime._buffer import Buffer, Storage
 from pydxml.runtime._commands import Bound, Call, Commands
+from pydxml.runtime._dxc import compile_source
 from pydxml.runtime._kernel import Storages, serials
 from pydxml.runtime._queue import Queue
 
@@ -26,6 +30,7 @@ _READ_STATES = {
     "srv": d3d12.D3D12_RESOURCE_STATE_NON_PIXEL_SHADER_RESOURCE,
     "cbv": d3d12.D3D12_RESOURCE_STATE_VERTEX_AND_CONSTANT_BUFFER,
 }
+_CACHED_SHADERS = 1024
 _DEFAULT_MAPPING = 0x1688  # D3D12_DEFAULT_SHADER_4_COMPONENT_MAPPING
 # A need that bytecode can state, in words, and the set of options and the field that say whether a device meets it.
 _FEATURES = {
@@ -77,7 +82,10 @@ class Descriptor(NamedTuple):
 
 
 class Pipeline:
-    """The root signature is one table, with the bindings in their order. It holds no reference to the queue."""
+    """The root signature is one table, with the bindings in their order, and then `constants` words at register b0.
+
+    It holds no reference to the queue.
+    """
 
     def __init__(
         self,
@@ -88,6 +96,7 @@ class Pipeline:
         model: tuple[int, int],
         requires: int,
         source: Source | None,
+        constants: int = 0,
     ) -> None:
         self.name, self.source, self.device = name, source, queue.device
         if not any(bytecode[4:20]):
@@ -96,7 +105,7 @@ class Pipeline:
         _check_features(queue, requires, name)
         code = d3d12.D3D12_SHADER_BYTECODE(ctypes.create_string_buffer(bytecode, len(bytecode)), len(bytecode))
         try:
-            self.root = _root_signature(queue.device, registers)
+            self.root = _root_signature(queue.device, registers, constants)
             description = d3d12.D3D12_COMPUTE_PIPELINE_STATE_DESC(self.root, code)
             self.state = queue.device.CreateComputePipelineState(description, d3d12.ID3D12PipelineState)
         except HResultError as error:
@@ -112,6 +121,32 @@ class Pipeline:
         self.root.close()
 
 
+class GeneratedPipelines:
+    """Those of the shaders that pydxml writes, by their text. Callers hold the queue's lock."""
+
+    def __init__(self, queue: Queue) -> None:
+        self._queue = queue
+        self._known: OrderedDict[tuple[str, Source], Pipeline] = OrderedDict()
+        queue.children.add(self)
+
+    def get(self, name: str, source: Source, buffers: int, constants: int) -> Pipeline:
+        if (pipeline := self._known.pop((name, source), None)) is None:
+            bytecode, registers = _bytecode(source, dxc.library.find()), [Register("uav", buffers, 0, 0)]
+            pipeline = Pipeline(self._queue, name, bytecode, registers, (6, 0), 0, source, constants)
+        self._known[name, source] = pipeline
+        if len(self._known) > _CACHED_SHADERS:
+            self._known.popitem(last=False)
+        return pipeline
+
+    def close(self) -> None:
+        self._known.clear()
+
+
+@lru_cache(_CACHED_SHADERS)
+def _bytecode(source: Source, compiler: Path) -> bytes:
+    return compile_source(*source).bytecode
+
+
 @dataclass(frozen=True)
 class ShaderKernel:
     """It reads the buffers of its read-only descriptors, in their order, and writes the others and their counters."""
@@ -121,6 +156,7 @@ class ShaderKernel:
     groups: tuple[int, ...]
     scratch: int = 0
     in_place: frozenset[tuple[int, int]] = frozenset()  # the positions of a read and a write that may be one memory
+    constants: tuple[int, ...] = ()
 
     @property
     def descriptors(self) -> int:
@@ -150,6 +186,10 @@ class ShaderKernel:
                 states[memory.buffer] = states.get(memory.buffer, 0) | _READ_STATES[descriptor.kind]
         if self.buffers:
             calls.append(partial(abi.SetComputeRootDescriptorTable, 0, d3d12.D3D12_GPU_DESCRIPTOR_HANDLE(gpu)))
+        if count := len(self.constants):
+            calls.append(
+                partial(abi.SetComputeRoot32BitConstants, 1, count, struct.pack(f"{count}I", *self.constants), 0)
+            )
         calls += commands.in_states(states.items(), partial(abi.Dispatch, *self.groups))
         return Bound(calls, serials(reads), serials(writes))
 
@@ -191,16 +231,22 @@ def _model_gap(queue: Queue, major: int, minor: int) -> str | None:
     return f"it is for shader model {major}.{minor}, and the device {has}"
 
 
+def has_feature(queue: Queue, flag: int) -> bool:
+    _, number, field = _FEATURES[flag]
+    question = getattr(d3d12, f"D3D12_FEATURE_DATA_D3D12_OPTIONS{number}")()
+    options = ask(queue, getattr(d3d12, f"D3D12_FEATURE_D3D12_OPTIONS{number}"), question)
+    return options is not None and bool(getattr(options, field))
+
+
 def _check_features(queue: Queue, requires: int, name: str) -> None:
-    for flag, (words, number, field) in _FEATURES.items():
-        if requires & flag:
-            question = getattr(d3d12, f"D3D12_FEATURE_DATA_D3D12_OPTIONS{number}")()
-            options = ask(queue, getattr(d3d12, f"D3D12_FEATURE_D3D12_OPTIONS{number}"), question)
-            if options is None or not getattr(options, field):
-                raise UnsupportedError(f"{name} needs {words}, which {queue.name} lacks")
+    for flag, (words, *_) in _FEATURES.items():
+        if requires & flag and not has_feature(queue, flag):
+            raise UnsupportedError(f"{name} needs {words}, which {queue.name} lacks")
 
 
-def _root_signature(device: d3d12.ID3D12Device, registers: Sequence[Register]) -> d3d12.ID3D12RootSignature:
+def _root_signature(
+    device: d3d12.ID3D12Device, registers: Sequence[Register], constants: int
+) -> d3d12.ID3D12RootSignature:
     append = d3d12.D3D12_DESCRIPTOR_RANGE_OFFSET_APPEND
     ranges = [
         d3d12.D3D12_DESCRIPTOR_RANGE(_RANGES[kind], length, number, space, append)
@@ -210,7 +256,10 @@ def _root_signature(device: d3d12.ID3D12Device, registers: Sequence[Register]) -
     if ranges:
         table = d3d12.D3D12_ROOT_PARAMETER(ParameterType=d3d12.D3D12_ROOT_PARAMETER_TYPE_DESCRIPTOR_TABLE)
         table.DescriptorTable = d3d12.D3D12_ROOT_DESCRIPTOR_TABLE(len(ranges), ranges)
-        description = d3d12.D3D12_ROOT_SIGNATURE_DESC(1, [table])
+        words = d3d12.D3D12_ROOT_PARAMETER(ParameterType=d3d12.D3D12_ROOT_PARAMETER_TYPE_32BIT_CONSTANTS)
+        words.Constants = d3d12.D3D12_ROOT_CONSTANTS(0, 0, constants)
+        parameters = [table, words] if constants else [table]
+        description = d3d12.D3D12_ROOT_SIGNATURE_DESC(len(parameters), parameters)
     # Version 1.0 promises the driver nothing about when data changes.
     blob, _ = d3d12.D3D12SerializeRootSignature(description, d3d12.D3D_ROOT_SIGNATURE_VERSION_1)
     with blob:

@@ -11,15 +11,16 @@ from functools import cached_property, partial
 from operator import attrgetter
 
 from pydxml.adapters import Adapter, Float16Verdict, device_verdict, has_type
-from pydxml.raw import ClosedError, DeviceRemovedError, IUnknown, directml
+from pydxml.raw import ClosedError, DeviceRemovedError, IUnknown, directml, dxc
 from pydxml.runtime import _native
 from pydxml.runtime._bindings import Bindings
-from pydxml.runtime._buffer import Buffer, Storage
+from pydxml.runtime._buffer import Storage
 from pydxml.runtime._kernel import Copy, Initializer, Kernel, Operator, Program, Storages
 from pydxml.runtime._messages import explaining
 from pydxml.runtime._pool import Pool, size_class
 from pydxml.runtime._queue import BATCH_COMMANDS, Queue
 from pydxml.runtime._settings import Natives, Settings, create_natives
+from pydxml.runtime._shader import GeneratedPipelines, has_feature
 from pydxml.runtime._transfer import Downloads, upload
 from pydxml.runtime._types import DML_TYPES, Array
 
@@ -44,7 +45,7 @@ class Stream(Queue):
             super().__init__(device, native, dml, repr(adapter.description), messages)
         self.cleanup = contextlib.ExitStack()  # unwound when the stream closes
         self.pool = Pool(self, adapter)
-        self.snapshot_changes = 0  # while this stays the same, so does every Snapshot
+        self.generated = GeneratedPipelines(self)
         self._downloads, self._bindings = Downloads(self), Bindings(self)
         self._scratch: weakref.WeakValueDictionary[tuple[int, int], Storage] = weakref.WeakValueDictionary()
         self._checks: deque[tuple[Storage, Callable[[Array], None]]] = deque()
@@ -57,6 +58,12 @@ class Stream(Queue):
     def float16(self) -> Float16Verdict:
         self.check_open()
         return device_verdict(self.adapter.luid, partial(has_type, self.dml, directml.DML_TENSOR_DATA_TYPE_FLOAT16))
+
+    @cached_property
+    def has_wide_integers(self) -> bool:
+        """Whether its shaders can compute with integers of 64 bits."""
+        self.check_open()
+        return has_feature(self, dxc.D3D_SHADER_REQUIRES_INT64_OPS)
 
     def reference(self, native: IUnknown, interface: type[_native.Interface]) -> _native.Interface:
         """A new reference to one of the stream's own objects."""
@@ -131,25 +138,28 @@ class Stream(Queue):
     def download(self, source: Storage) -> Array:
         """The bytes, once the work recorded so far is done."""
         with self.lock, self.reporting_removal():
-            self._run_checks()
+            if self._checks:
+                self.run_checks()
             return self._downloads.read(source)
 
     def synchronize(self) -> None:
         with self.lock:
             super().synchronize()
-            self._run_checks()
+            self.run_checks()
 
     def check_later(self, source: Storage, check: Callable[[Array], None]) -> None:
         """Have the next download or `synchronize` give these bytes to `check`, which may raise."""
         with self.lock, self.reporting_removal():
             self._checks.append((source, check))
             if len(self._checks) > _WAITING_CHECKS and not self.held:
-                self._run_checks()
+                self.run_checks()
 
-    def _run_checks(self) -> None:
-        while self._checks:
-            source, check = self._checks.popleft()
-            check(self._downloads.read(source))
+    def run_checks(self) -> None:
+        """Wait for those that are due, if there are any."""
+        with self.lock, self.reporting_removal():
+            while self._checks:
+                source, check = self._checks.popleft()
+                check(self._downloads.read(source))
 
     def copy(self, target: Storage, source: Storage) -> None:
         """Between two different buffers."""
@@ -168,39 +178,11 @@ class Stream(Queue):
             super().trim()
             self._downloads.close()
             self._bindings.close()
+            self.generated.close()
             self.pool.trim()
 
     def _progressed(self) -> None:
         self.pool.release_excess()
-
-
-class Snapshot:
-    """What some memory holds now. It is copied only before it changes, or once other code could change it unseen.
-
-    With no stream it is never copied, and only tells whether the memory has been written.
-    """
-
-    def __init__(self, storage: Storage, stream: Stream | None = None) -> None:
-        self.original = storage
-        self.outdated = False
-        buffer = storage.buffer
-        self.memory, self.is_pending = storage, stream is not None and not buffer.sharers
-        if stream and buffer.sharers:
-            self.memory = stream.duplicate(storage)
-            stream.flush()
-        buffer.snapshots = buffer.snapshots or weakref.WeakSet()
-        buffer.snapshots.add(self)
-
-
-def save_snapshots(stream: Stream, buffer: Buffer, *, writing: bool) -> None:
-    """Call this before a buffer that holds values is written, or is given to other code. The caller holds the lock."""
-    for snapshot in buffer.snapshots or ():
-        stream.snapshot_changes += 1
-        if snapshot.is_pending:
-            snapshot.memory, snapshot.is_pending = stream.duplicate(snapshot.original), False
-        snapshot.outdated |= writing
-    if writing:
-        buffer.snapshots = None
 
 
 def open_stream(adapter: Adapter, settings: Settings) -> Stream:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, get_args
 
 import numpy as np
 
-from pydxml.compute import FUSABLE, Device, Mode, Tensor, stream_of
+from pydxml.compute import FUSABLE, Device, Mode, Tensor, is_replaced, stream_of
 from pydxml.raw import ArgumentError, Library, dxc, ort
 from pydxml.selftest import _features
 from pydxml.selftest._case import FLOATS, SINGLE, Call, Case, each_array, on
@@ -58,6 +58,12 @@ def _run_case(case: Case, dtype: str, mode: Mode | None, device: Device) -> None
             call.check(result)
 
 
+def _run_bare(case: Case, dtype: str, device: Device) -> None:
+    natives = device.d3d12_device, device.queue, device.dml_device
+    with Device.from_native(*natives, metacommands=device.metacommands, fast_math=True) as fast:
+        _run_case(case, dtype, None, fast)
+
+
 def _in_each_mode(case: Case, needs: Library | None = None) -> Iterator[tuple[Check, Work]]:
     fusable = not case.operator or case.operator in FUSABLE
     for dtype in case.types:
@@ -66,6 +72,8 @@ def _in_each_mode(case: Case, needs: Library | None = None) -> Iterator[tuple[Ch
                 Check(case.name, dtype, mode or "eager", case.operator),
                 Work(partial(_run_case, case, dtype, mode), dxc.library if mode == "fused" else needs),
             )
+        if case.operator and is_replaced(case.operator):
+            yield Check(case.name, dtype, "fast_math", case.operator), Work(partial(_run_bare, case, dtype))
 
 
 CHECKS: dict[Check, Work] = dict(
@@ -74,6 +82,9 @@ CHECKS: dict[Check, Work] = dict(
         (Check("transfer-large"), Work(_features.large)),
         *(entry for case in CASES for entry in _in_each_mode(case)),
         *_in_each_mode(Case("", "network-layers", _features.network, FLOATS)),
+        (Check("arrays-scans"), Work(_features.scans)),
+        (Check("arrays-indexing"), Work(_features.indexing)),
+        (Check("arrays-extremes"), Work(_features.extremes)),
         *_in_each_mode(Case("", "shader-reverse", _features.shader, SINGLE), dxc.library),
         *(
             (Check("session-network", each), Work(partial(_features.session, dtype=each), ort.library))

@@ -1,4 +1,4 @@
-"""What is checked besides single operators: transfers, a chain of kernels, a shader and a session."""
+"""What is checked besides single operators: transfers, array code, a chain of kernels, a shader and a session."""
 
 from __future__ import annotations
 
@@ -7,11 +7,11 @@ import functools
 import numpy as np
 
 from pydxml import ops
-from pydxml.compute import Device, Tensor
+from pydxml.compute import BadIndexError, Device, Tensor
 from pydxml.hlsl import Shader
 from pydxml.onnx import Provider, Session
 from pydxml.runtime import Array
-from pydxml.selftest._case import Call, Draw, compare, on
+from pydxml.selftest._case import Call, Draw, WrongValueError, compare, on
 from pydxml.selftest._references import SAME, softmax
 
 _LARGE = 20 << 20  # bytes: more than two staging buffers
@@ -38,6 +38,36 @@ def large(device: Device) -> None:
     dtype = next(each for each in device.dtypes if isinstance(each, np.dtype))
     array = np.resize(Draw(0).integers(1021, low=0, high=100, dtype=dtype.name), _LARGE // dtype.itemsize + 1)
     compare(device.tensor(array).numpy(), array)
+
+
+def scans(device: Device) -> None:
+    array = Draw(0).whole(3, 5000)
+    x = device.tensor(array)
+    compare(x[:, ::-1].cumsum(1).numpy(), array[:, ::-1].cumsum(1))
+    compare(x.argmax().numpy(), np.asarray(array.argmax()))
+    compare(x[x > 7].numpy(), array[array > 7])
+
+
+def indexing(device: Device) -> None:
+    array, indices = Draw(0).floats(9, 4), np.array([7, -1, 2, 7], "i4")
+    x, updates = device.tensor(array), Draw(1).floats(4, 4)
+    x[device.tensor(indices)] = array[indices] = updates
+    x[device.tensor(indices + 2)] = 0
+    try:
+        device.synchronize()
+    except BadIndexError:
+        return compare(x.numpy(), array)
+    raise WrongValueError("an index out of range was not reported")
+
+
+def extremes(device: Device) -> None:
+    """A compiler that rewrites arithmetic would spoil these."""
+    array = np.array([np.nan, np.pi, 1000, 1e10, -3e38], "f4")
+    x = device.tensor(array)
+    compare((ops.sin(x) / np.sin(array)).numpy(), array / array, 1e-4)
+    compare((x / x).numpy(), array / array, 1e-6)
+    compare((x % 3).numpy(), array % 3)
+    compare(x.max().numpy(), np.asarray(array.max()))
 
 
 def _weights(draw: Draw) -> tuple[Array, Array, Array]:

@@ -66,8 +66,8 @@ def test_software_warning_points_at_the_callers_line():
 
 @d3d12.bed_only
 def test_so_does_that_of_the_default_device(monkeypatch):
-    monkeypatch.setattr("pydxml.compute._tensor._chosen", None)
-    monkeypatch.setattr("pydxml.compute._tensor._default", None)
+    monkeypatch.setattr("pydxml.compute.api._tensor._chosen", None)
+    monkeypatch.setattr("pydxml.compute.api._tensor._default", None)
     with modelled(m.NO_DRIVER), pytest.warns(RuntimeWarning, match="slow") as warned:
         dx.default_device().close()
     assert [warning.filename for warning in warned] == [__file__]

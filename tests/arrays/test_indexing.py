@@ -86,10 +86,11 @@ def test_a_bad_index_is_refused_and_changes_nothing(device, index, message, uplo
     assert isinstance(refusal.value, dx.Error)
     with pytest.raises(IndexError, match=message):
         x[index] = 0
+        device.synchronize()
     assert x.tolist() == [1, 2, 3]
 
 
-@pytest.mark.parametrize("mode", ["replay", "graph"])
+@pytest.mark.parametrize("mode", ["replay", "graph", "fused"])
 def test_compiled_indices_may_change_and_reach_no_other_memory(device, mode):
     def step(x, at):
         picked = x[at]
@@ -99,8 +100,9 @@ def test_compiled_indices_may_change_and_reach_no_other_memory(device, mode):
 
     step, whole = device.compile(step, mode=mode), device.tensor([9, 9, 9, 9, 1, 2, 3, 9], "f4")
     assert step(whole[4:7], device.tensor([2, 2])).tolist() == [3, 3]
-    assert_agrees(step(whole[4:7], device.tensor([3, -3])), np.float32([np.nan, 1]))
-    assert whole.tolist() == [9, 9, 9, 9, -1, 0, -3, 9]
+    with pytest.raises(dx.BadIndexError, match="index 3 is outside an axis of size 3"):
+        step(whole[4:7], device.tensor([3, -3])).numpy()
+    assert whole.tolist() == [9, 9, 9, 9, 1, 0, -3, 9]
 
 
 def test_a_compiled_function_cannot_read_through_a_mask_that_it_computes(device):

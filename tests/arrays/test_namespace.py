@@ -89,3 +89,24 @@ def test_the_default_device_says_where_tensors_are_made(device):
 def test_refusals(device, expression, message):
     with pytest.raises(dx.Error, match=message):
         eval(expression, {"xp": xp, "x": device.tensor(numbered(2, 3))})
+
+
+@pytest.mark.parametrize("mode", ["constant", "edge", "reflect", "symmetric", "wrap"])
+@pytest.mark.parametrize("width", [1, (2, 0), ((0, 1), (7, 4))], ids=str)
+def test_pad(device, width, mode):
+    array, options = numbered(2, 3), {"constant_values": 9} if mode == "constant" else {}
+    assert_agrees(xp.pad(device.tensor(array), width, mode, **options), np.pad(array, width, mode, **options))
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "xp.arange(1e9, 1e9 + 4, dtype=xp.int64)",
+        "xp.arange(0.5, 9, 2.5, dtype=xp.int32)",
+        "xp.arange(5.0, -3, -1.5, dtype=xp.int8)",
+        "xp.linspace(0, 99_999_999, 4, dtype=xp.int64)",
+        "xp.linspace(-5, 5, 7, endpoint=False, dtype=xp.int16)",
+    ],
+)
+def test_sequences_of_integers_are_exact(expression):
+    np.testing.assert_array_equal(eval(expression, {"xp": xp}), eval(expression, {"xp": np}), strict=True)

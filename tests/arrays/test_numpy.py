@@ -4,15 +4,12 @@ import numpy as np
 import pytest
 
 import pydxml as dx
-from pydxml.compute._numpy import _UFUNCS
+from pydxml.compute.api._numpy import _UFUNCS
 from tests.arrays.comparing import assert_agrees, numbered
-from tests.operators import bed_faults
 
 # Around 0, 1 and the ends of the range, where DirectML's own functions lose digits, overflow or mistake NaN.
 SIZES = [0, 1e-30, 1e-7, 1e-3, 0.2, 0.3, 0.45, 0.9, 1, 1.001, 2, 3, 8, 88.9, 1000, 123456.7, 1e20, 3e38, np.inf]
 SPECIAL = np.float32([*SIZES, *np.negative(SIZES), np.nan])
-# Direct3D bounds the error of these in absolute terms.
-ABSOLUTE = {np.sin, np.cos, np.log, np.log2, np.log10, np.acos, np.logaddexp}
 
 
 @pytest.mark.parametrize("ufunc", [each for each in _UFUNCS if each is not np.matmul], ids=lambda each: each.__name__)
@@ -20,23 +17,13 @@ def test_each_ufunc_over_the_whole_range(device, ufunc):
     takes_floats = any(each.startswith("f") for each in ufunc.types)
     values = SPECIAL if takes_floats else np.int32([0, 1, 2, 5, 31])
     operands = [values] if ufunc.nin == 1 else [values[:, None], values]
-    if ufunc is np.divide:  # the next test has the others
-        operands[1] = values[abs(values) != np.float32(3e38)]
     with np.errstate(all="ignore"):
         expected = ufunc(*operands)
     if ufunc is np.floor_divide:  # the standard's answers for infinities are those of `/`
         with np.errstate(all="ignore"):
             expected = np.where(np.isinf(values[:, None]) | np.isinf(values), values[:, None] / values, expected)
     result = ufunc(*map(device.tensor, operands))
-    assert_agrees(result, expected, rtol=1e-4, atol=1e-4 if ufunc in ABSOLUTE else 2e-38)
-
-
-def test_a_divisor_at_the_end_of_the_range(request, device):
-    bed_faults.expect_on_nvidia(request, device, bed_faults.HUGE_DIVISOR)
-    top, bottom = SPECIAL[:, None], np.float32([3e38, -3e38])
-    with np.errstate(all="ignore"):
-        expected = top / bottom
-    assert_agrees(device.tensor(top) / device.tensor(bottom), expected, rtol=1e-4, atol=2e-38)
+    assert_agrees(result, expected, rtol=1e-4, atol=2e-38)
 
 
 def test_reductions_out_and_arrays_on_the_left(device):

@@ -1,4 +1,4 @@
-"""No argument is replayed stale, and captured tensors are snapshots."""
+"""No argument is replayed stale."""
 
 import collections
 import copy
@@ -145,37 +145,27 @@ def test_dataclasses_are_containers(device, compile, options):
     assert step.compilations == 1
 
 
+@pytest.mark.parametrize("make", [lambda h: [h], lambda h: {0: h}])
+def test_one_container_may_be_given_twice(device, compile, make):
+    @compile
+    def step(target, source):
+        target[0] = target[0] + 1
+        return source[0] * 1
+
+    first, second = (make(device.tensor(X)) for _ in range(2))
+    for count in (1, 2):
+        assert_array_equal(step(first, first), X + count)
+    assert_array_equal(step(first, second), X)
+    assert_array_equal(first[0], X + 3)
+
+
 def test_a_dataclass_that_is_compared_by_identity_keeps_its_arrays(device):
     model = dataclasses.make_dataclass("Model", ["variance"], eq=False)(X**2)
     assert_array_equal(device.compile(lambda model, x: x / np.sqrt(model.variance))(model, X), [1, 1, 1])
 
 
-def test_a_captured_tensor_that_was_written_warns_once(device, compile):
-    weights = device.tensor(X)
-    function = compile(lambda x: x * weights)
-    function(X)
-    weights[1] = 0
-    with pytest.warns(RuntimeWarning, match="captured has been written since") as warned:
-        assert_array_equal(function(X), X * X)
-    assert warned[0].filename == __file__
-    assert_array_equal(function(X), X * X)
-    assert_array_equal(function(X[None]), [[1, 0, 9]])  # a new trace takes the values of its time
-
-
-def test_a_snapshot_outlasts_writes_by_other_code(device):
-    for early in (False, True):
-        weights = device.tensor(X)
-        resource = weights.resource if early else None
-        function = device.compile(lambda x, weights=weights: x * weights)
-        function(X)
-        resource = resource or weights.resource
-        with dx.Device.from_native(device.d3d12_device, device.queue) as other:
-            other.wrap(resource, 3, "f4")[...] = 0
-        assert_array_equal(function(X), X * X)
-
-
 @pytest.mark.parametrize("kind", ["tensor", "array", "made inside"])
-@pytest.mark.parametrize("mode", ["replay", "graph"])
+@pytest.mark.parametrize("mode", ["replay", "graph", "fused"])
 def test_weights_are_held_once_for_all_shapes(kind, mode):
     with dx.Device() as device:
         array = np.ones((512, 512), "f4")

@@ -1,4 +1,4 @@
-"""Each line of the table of formulas gives what DirectML's own kernel gives, on ordinary values and on awkward ones."""
+"""Each line of HLSL gives what DirectML's own kernel gives, on ordinary values and on awkward ones."""
 
 import re
 
@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from pydxml import ops
-from pydxml.compute.fusion._formulas import ALL, FLOATS, FORMULAS
+from pydxml.compute.passes.fusion._lines import ALL, FLOATS, LINES
 from pydxml.raw.directml_operators import OPERATORS
 
 ATTRIBUTES = {"Alpha": 0.75, "Beta": 0.375, "Gamma": 1.25, "Steepness": 2, "SigmoidInputScale": 1.5, "Min": 1, "Max": 5}
@@ -18,19 +18,25 @@ VARIANTS = {
 }
 PREDICATE = re.compile("_IS_|EQUAL|THAN")
 # Of one plus the result's size. The docs state these.
-TOLERANCE = {"float32": 1e-5, "float16": 2e-3}
+TOLERANCE = {"float64": 0, "float32": 1e-5, "float16": 2e-3}
 
 
 def values(dtype):
     if dtype == "bool":
         return np.array([False, True])
-    if dtype not in FLOATS:
+    if np.dtype(dtype).kind != "f":
         info = np.iinfo(dtype)
         ends = [0, 1, 2, 7, 8, 31, 32, 100, -1, -2, -100, 2**24 + 1, info.min, info.min + 1, info.max - 1, info.max]
         return np.array([each for each in ends if info.min <= each <= info.max], dtype)
     top = 0.999 * float(np.finfo(dtype).max)  # at the very end, whether it overflows is a matter of rounding
     sizes = np.array([0, 1e-4, 0.01, 0.3, 0.5, 1, 1.5, 2, 2.5, 3, 7.1, 12, 50, 100, 300, 1e4, top / 4, top, np.inf])
     return np.array([*sizes, *-sizes, np.nan], dtype)
+
+
+def is_judged_elsewhere(line, dtype):
+    """DirectML's own kernels are wrong in these, so tests/operators/test_ranges.py compares them with NumPy."""
+    is_ordered = re.search("THAN|MAX|MIN|CLIP", line)
+    return (line.endswith(("of floats", "_POW")) and "CONSTANT" not in line) or (dtype == "int64" and is_ordered)
 
 
 def calls(line, dtype):
@@ -40,6 +46,8 @@ def calls(line, dtype):
     names = [field.name for field in fields if field.role == "input"]
     grids = np.meshgrid(*(values("bool" if "Condition" in each else dtype) for each in names))
     inputs = {each: grid.reshape(1, 1, 1, -1) for each, grid in zip(names, grids, strict=True)}
+    if "SHIFT" in name and dtype == "uint64":  # the rules never pass a larger count on, and it has no defined result
+        inputs["BTensor"] = inputs["BTensor"] % 64
     known = {**ATTRIBUTES, "MinMaxDataType": dtype, "ValueDataType": dtype, "Value": 1}
     known |= dict.fromkeys(("InfinityMode", "RoundingMode"), *option or [None])
     attributes = {field.name: known[field.name] for field in fields if field.name in known}
@@ -53,16 +61,21 @@ def calls(line, dtype):
 
 
 def cases():
-    for line, formula in FORMULAS.items():
+    for line, formula in LINES.items():
         for dtype in () if formula.statistics else formula.dtypes:  # test_fused_rows.py has those
-            if dtype != "bool" and ("LOGICAL_" not in line or formula.dtypes == ALL or dtype in ("uint8", "uint32")):
-                marks = [] if dtype in ("float32", "float16", "int8", "uint32") else [pytest.mark.long]
+            if (
+                dtype != "bool"
+                and not is_judged_elsewhere(line, dtype)
+                and ("LOGICAL_" not in line or formula.dtypes == ALL or dtype in ("uint8", "uint32"))
+            ):
+                marks = [] if dtype in ("float32", "float16", "int8", "uint32", "int64") else [pytest.mark.long]
                 yield pytest.param(line, dtype, marks=marks)
 
 
 @pytest.mark.parametrize(("line", "dtype"), [*cases()])
 @pytest.mark.filterwarnings("error")
-def test_a_formula_agrees_with_directml(device, line, dtype):
+def test_a_formula_agrees_with_directml(fast, line, dtype):
+    device = fast
     planned = calls(line, dtype)
     inputs = {name: device.tensor(array) for name, array in planned[0][0].items()}
     shape = next(iter(inputs.values())).shape if inputs else (1, 1, 1, 3)
@@ -84,9 +97,11 @@ def test_a_formula_agrees_with_directml(device, line, dtype):
     for got, want, (arrays, attributes, result) in zip(fused(inputs), function(inputs), planned, strict=True):
         got, want, tolerance = got.numpy(), want.numpy(), TOLERANCE.get(result)
         with np.errstate(all="ignore"):
-            same = (
-                np.isclose(got.astype("f8"), want, tolerance, tolerance, equal_nan=True) if tolerance else got == want
-            )
+            if line == "CAST" and result == "float16":  # DirectML stops at 65504
+                want = arrays["InputTensor"].astype(result)
+            same = got == want
+            if tolerance is not None:
+                same = np.isclose(got.astype("f8"), want, tolerance, tolerance, equal_nan=True)
         wrong = [
             [each[~same][at].item() for each in (*arrays.values(), got, want)] for at in range(min(6, (~same).sum()))
         ]

@@ -9,9 +9,9 @@ import pytest
 
 import pydxml as dx
 from pydxml import ops
-from pydxml.compute.fusion import _runs, _shaders, _writing
+from pydxml.compute.ir import _shaders
 from pydxml.raw import dxc
-from tests.operators import bed_faults
+from pydxml.runtime import _shader
 from tests.standins import d3d12 as bed
 from tests.standins import machines, modelled
 
@@ -37,7 +37,7 @@ def stencil(x):
 
 
 def left_to_directml(a, b):
-    return ops.gemm(a, b, fused_activation="tanh")
+    return ops.convolution(a[..., None], b.T[..., None])[..., 0]
 
 
 def updated(x):
@@ -66,13 +66,15 @@ def overwritten(x):
         (updated, "shader"),
         (lambda x: ops.swish(x @ x.T) * (x @ x.T), "shader"),
         (lambda x: (x * 2 + 1) @ x.T * 2 + 1, "shader shader"),
-        (lambda x: ops.swish(left_to_directml(x, x.T)) * left_to_directml(x, x.T), "GEMM GEMM shader"),
-        (lambda x: left_to_directml(x * 2 + 1, x.T) * 2 + 1, "shader GEMM shader"),
+        (lambda x: ops.swish(left_to_directml(x, x.T)) * left_to_directml(x, x.T), "CONVOLUTION CONVOLUTION shader"),
+        (lambda x: left_to_directml(x * 2 + 1, x.T) * 2 + 1, "shader CONVOLUTION shader"),
         (lambda x: ops.softmax(x @ x.T + 1), "shader shader"),
         (lambda x: (x @ x.T).T + 1, "shader ELEMENT_WISE_ADD"),
         (lambda x: ops.gemm(x[:, :5], x[:, 2:], x[:, 1:6] * 2) * 3, "shader"),
         (lambda x: x + x, "ELEMENT_WISE_ADD"),
-        (lambda x: ops.asin(x * 0.1 + 0.1) * 2 + 1, "shader ELEMENT_WISE_ASIN shader"),
+        (lambda x: ops.asin(x * 0.1 + 0.1) * 2 + 1, "shader"),
+        (lambda x: ops.shrink(x * 3 + 0.1) * 2 + 1, "shader ACTIVATION_SHRINK shader"),
+        (lambda x: x.astype("i8") * 3 % 2 - 1, "shader"),
         (lambda x: ops.join([x * 2, ops.flip(x, 1)[1:]])[::2] + 1, "shader"),
         (lambda x: ops.softmax(ops.where(x > 0, x, -9)).astype("f2"), "shader"),
         (lambda x: ops.softmax(ops.rms_normalization(x + 1) * x), "shader"),
@@ -98,9 +100,7 @@ def test_runs_become_shaders_with_the_same_values(device, function, expected):
 
 
 @pytest.mark.parametrize("expression", ["x * 0", "x - x", "x / x", "(x + 1e8) - 1e8", "x * 4 / 4", "x == x", "x + 0"])
-def test_no_arithmetic_is_optimized_away(request, device, expression):
-    if expression == "x / x":
-        bed_faults.expect_on_nvidia(request, device, bed_faults.HUGE_DIVISOR)
+def test_no_arithmetic_is_optimized_away(device, expression):
     x = np.float32([np.nan, np.inf, -np.inf, -0.0, 1.5, 3e38])
     fused = device.compile(lambda x: eval(expression, {"x": x}).copy(), mode="fused")
     with np.errstate(all="ignore"):
@@ -159,13 +159,13 @@ def test_a_shader_writes_in_place_only_if_no_thread_reads_anothers_element(devic
     np.testing.assert_allclose(x.numpy(), value(device.tensor(array)).numpy(), 2e-3, 2e-3)
 
 
-def test_a_write_at_a_tensors_position_is_one_shader(device):
+def test_a_write_at_a_tensors_position_is_a_check_and_one_shader(device):
     def store(cache, position, row):
         cache[1][:, position] = row
 
     cache, expected = device.tensor(np.ones((2, 3, 8, 4), "f2")), np.ones((2, 3, 8, 4), "f2")
     fused, row = device.compile(store, mode="fused"), X[:3, :4].astype("f2")
-    assert kernels(fused, cache, np.array(0, "i4"), row) == ["shader"]
+    assert kernels(fused, cache, np.array(0, "i4"), row) == ["shader", "shader"]
     for position in (5, -1):
         fused(cache, np.array(position, "i4"), row)
         store(expected, position, row)
@@ -173,14 +173,14 @@ def test_a_write_at_a_tensors_position_is_one_shader(device):
 
 
 def test_many_groups_take_several_rows(device, monkeypatch):
-    monkeypatch.setattr(_writing, "MOST_GROUPS", 3)
+    monkeypatch.setattr(_shaders, "MOST_GROUPS", 3)
     x, fused = np.arange(2500, dtype="i4"), device.compile(lambda x: x * 3 + 1, mode="fused")
     assert "in (3, 4, 1) groups" in fused.explain(x)
     np.testing.assert_array_equal(fused(x).numpy(), x * 3 + 1)
 
 
 def test_a_tensor_beyond_a_views_limit_is_left_to_directml(device, monkeypatch):
-    monkeypatch.setattr(_runs, "_MOST_ELEMENTS", X.size)
+    monkeypatch.setattr(_shaders, "MOST_ELEMENTS", X.size)
     assert "shader" not in kernels(device.compile(gelu, mode="fused"), X)
 
 
@@ -195,7 +195,7 @@ def test_many_inputs_and_long_runs_are_split(device):
 def test_layers_that_are_alike_share_a_shader(device, monkeypatch):
     compiled = []
     monkeypatch.setattr(
-        _shaders, "compile_source", lambda *a, real=_shaders.compile_source: compiled.append(a) or real(*a)
+        _shader, "compile_source", lambda *a, real=_shader.compile_source: compiled.append(a) or real(*a)
     )
 
     def layers(x):
@@ -208,12 +208,12 @@ def test_layers_that_are_alike_share_a_shader(device, monkeypatch):
 
 
 @pytest.mark.parametrize("exponent", [0, -1])
-def test_a_power_on_which_drivers_differ_is_left_to_directml(device, exponent):
+def test_a_power_on_which_drivers_differ_is_left_to_directml(fast, exponent):
     def function(x):
         fields = {"InputTensor": x * 2 + 1, "OutputTensor": ops.Output(x.shape), "Exponent": exponent}
         return ops.dispatch("ELEMENT_WISE_CONSTANT_POW", **fields)
 
-    assert kernels(device.compile(function, mode="fused"), X) == ["shader", "ELEMENT_WISE_CONSTANT_POW"]
+    assert kernels(fast.compile(function, mode="fused"), X) == ["shader", "ELEMENT_WISE_CONSTANT_POW"]
 
 
 def test_what_directml_refuses_is_refused(device):
@@ -229,6 +229,7 @@ def assert_warns_once_and_runs(device, cause):
     with warnings.catch_warnings(record=True, action="always") as warned:
         for x in (X, X, X[0]):
             np.testing.assert_allclose(fused(x).numpy(), x * 1.125 + 3, 1e-6)
+        np.testing.assert_allclose(device.compile(lambda x: x * 1.125 + 3)(X).numpy(), X * 1.125 + 3, 1e-6)
     [warning] = warned
     assert (warning.filename, warning.category) == (__file__, dx.UnfusedWarning)
     assert re.search(f"<lambda> runs unfused: .*{cause}", str(warning.message))

@@ -21,7 +21,10 @@ MOVES = {
 @pytest.mark.parametrize(("dtype", "index_type"), [("f4", "i4"), ("f2", "u4"), ("u1", "i4")])
 @pytest.mark.parametrize("name", MOVES)
 def test_a_move_agrees_with_directml(device, name, dtype, index_type):
-    x, at = device.tensor(np.arange(120).reshape(2, 3, 4, 5), dtype), device.tensor(INDICES.astype(index_type))
+    indices = INDICES.astype(index_type)
+    if name == "gather":  # which refuses an index out of range
+        indices = (INDICES % 4 - 2 if indices.dtype.kind == "i" else INDICES % 2).astype(index_type)
+    x, at = device.tensor(np.arange(120).reshape(2, 3, 4, 5), dtype), device.tensor(indices)
     fused = device.compile(lambda x, at: [each.copy() for each in MOVES[name](x, at)], mode="fused")
     assert set(kernels(fused, x, at)) == {"shader"}
     for got, want in zip(fused(x, at), MOVES[name](x, at), strict=True):

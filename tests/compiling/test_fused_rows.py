@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from pydxml import ops
-from pydxml.compute.fusion import _writing
+from pydxml.compute.ir import _shaders
 from tests.compiling.test_fused_formulas import TOLERANCE
 from tests.compiling.test_fused_mode import kernels
 
@@ -48,7 +48,7 @@ def test_rows_that_do_not_suit_a_group_are_left_to_directml(device, shape):
 
 
 def test_many_rows_take_several_rows_of_groups(device, monkeypatch):
-    monkeypatch.setattr(_writing, "MOST_GROUPS", 3)
+    monkeypatch.setattr(_shaders, "MOST_GROUPS", 3)
     x, fused = np.arange(20, dtype="f4").reshape(10, 2) ** 0.5, device.compile(lambda x: ops.softmax(-x), mode="fused")
     assert "in (3, 4, 1) groups" in fused.explain(x)
     np.testing.assert_allclose(fused(x).numpy(), np.exp(-x) / np.exp(-x).sum(1, keepdims=True), 1e-5)

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import pydxml as dx
 from pydxml import ops
-from pydxml.compute import _grouping
+from pydxml.compute.passes import _grouping
 from pydxml.raw import E_INVALIDARG, HResultError, directml
 from tests.holding import held
 from tests.standins import d3d12 as bed
@@ -101,9 +101,9 @@ def mlp(x):
 
 
 def resnet(x, weights=narrow_random_weights()):  # noqa: B008
-    from examples.resnet18 import resnet18
+    from examples.resnet18 import folded, resnet18
 
-    logits = resnet18(x, weights)[0]
+    logits = resnet18(x, folded(x.device, weights))[0]
     return logits, ops.softmax(logits)
 
 

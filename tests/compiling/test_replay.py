@@ -32,7 +32,7 @@ def chain(x, steps=20):
 def test_warm_calls_record_no_kernel(given, kept):
     with dx.Device() as device:
         rows, total, results = device.tensor(np.tile(X.ravel(), (80, 1))), device.tensor(0 * X), []
-        compiled = device.compile(lambda x: ops.add(total, chain(x.reshape(3, 4)), out=total) * 1)
+        compiled = device.compile(lambda x: ops.add(total, chain(x.reshape(3, 4)), out=total) * 1, mode="replay")
 
         def call(step):
             result = compiled({"array": X, "tensor": rows[0], "row": rows[step]}[given])
@@ -53,7 +53,7 @@ def test_warm_calls_record_no_kernel(given, kept):
 
 
 def test_a_written_argument_that_is_another_at_each_call(device):
-    compiled = device.compile(lambda x: x.__setitem__(slice(1, 3), chain(x[1:3])))
+    compiled = device.compile(lambda x: x.__setitem__(slice(1, 3), chain(x[1:3])), mode="replay")
     table = device.tensor(np.zeros((40, 5), "f4"))
     for row in table:
         compiled(row)
@@ -61,7 +61,7 @@ def test_a_written_argument_that_is_another_at_each_call(device):
 
 
 def test_calls_do_not_wait_for_a_queue_that_is_held(device):
-    compiled, x = device.compile(lambda x: x.__setitem__(..., chain(x))), device.tensor(X)
+    compiled, x = device.compile(lambda x: x.__setitem__(..., chain(x)), mode="replay"), device.tensor(X)
     with held(device):
         for _ in range(6):
             compiled(x)
@@ -71,7 +71,7 @@ def test_calls_do_not_wait_for_a_queue_that_is_held(device):
 def test_intermediates_share_memory():
     with dx.Device() as device:
         x = device.tensor(np.zeros(1 << 18, "f4"))
-        for function in (device.compile(chain), device.compile(lambda x: chain(x, 30))):
+        for function in (device.compile(each, mode="replay") for each in (chain, lambda x: chain(x, 30))):
             assert function(x).numpy()[0] in (20, 30)
         assert sum(device.memory_use()) < 4.5 * x.nbytes  # x, two scratch buffers and a result
         device.trim()
@@ -84,12 +84,12 @@ def test_explain_shows_kernels_barriers_and_memory_and_runs_nothing(device):
         x[1] += 1
         return ops.relu(y) @ ops.tanh(y).T
 
-    compiled, x = device.compile(step), device.tensor(X)
+    compiled, x = device.compile(step, mode="replay"), device.tensor(X)
     assert compiled.explain(x, X).splitlines() == [
         "step, mode='replay': 4 kernels, 1 barriers",
         "   1  ELEMENT_WISE_ADD float32[1, 1, 1, 4]: input0+16, constant0 -> input0+16",
-        "   2  ACTIVATION_RELU float32[1, 1, 1, 12]: input1 -> scratch0",
-        "   3  ELEMENT_WISE_TANH float32[1, 1, 1, 12]: input1 -> scratch1",
+        "   2  ACTIVATION_THRESHOLDED_RELU float32[1, 1, 1, 12]: input1 -> scratch0",
+        "   3  shader fused(TANH) in (1, 1, 1) groups: input1 -> scratch1",
         "      barrier",
         "   4  GEMM float32[1, 1, 3, 3]: scratch0, scratch1 -> result0",
         "Memory, as bytes in buffers: input 96 in 2; constant 4 in 1; result 36 in 1; scratch 96 in 2",
@@ -108,7 +108,6 @@ def as_exported(tensor):
 
 
 @each_case
-@pytest.mark.filterwarnings("ignore:.*ELEMENT_WISE_A?(SIN|COS)H")  # their cures keep them, for values near zero
 def test_every_operator_is_exported_with_the_same_values(device, case, tmp_path):
     call = case.call()
     args, kwargs = on(device, call)
@@ -133,7 +132,7 @@ def test_an_export_with_writes_and_a_shader_runs_from_the_command_line(device, t
         shader.dispatch(3, {"x": cache[1, 1:], "y": cache[2, 1:], "Settings": {"factor": 0.1}})
         return ops.clip(cache.T, -np.inf, 3), small[3:] * 2
 
-    compiled = device.compile(step)
+    compiled = device.compile(step, mode="replay")
     args = device.tensor(X), device.tensor(np.arange(9, dtype="i1")), np.array(1)
     compiled.export(tmp_path / "my stép.json", *args)
     monkeypatch.chdir(tmp_path)

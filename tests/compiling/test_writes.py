@@ -2,7 +2,6 @@
 
 import dataclasses
 import threading
-import warnings
 
 import numpy as np
 import pytest
@@ -53,7 +52,7 @@ def test_a_captured_tensor_that_is_written_is_state(device, compile):
     assert accumulate(X[1]).numpy()[0] == total.numpy()[0] == 104
 
 
-def test_a_captured_tensor_that_another_signature_writes_is_no_snapshot(device, compile):
+def test_a_captured_tensor_that_another_signature_writes_is_read_as_it_is_now(device, compile):
     total = device.tensor(np.float32([1]))
 
     @compile
@@ -73,7 +72,7 @@ def test_a_captured_tensor_that_is_written_through_an_argument(device, compile):
 
 
 @pytest.mark.parametrize("index", [np.s_[...], np.s_[::-1], np.s_[:, 1::2]])
-def test_a_captured_tensor_that_is_assigned_its_own_values_is_no_snapshot(device, compile, index):
+def test_a_captured_tensor_that_is_assigned_its_own_values_is_not_copied(device, compile, index):
     w = device.tensor(X[:1])
 
     @compile
@@ -179,11 +178,19 @@ def test_a_value_that_is_read_and_then_written_is_read_each_time(device, compile
     assert [double().item() for _ in range(3)] == [2, 4, 8]
 
 
-def test_a_write_into_an_array_warns_once(compile):
-    function = compile(lambda x: ops.add(x, 1, out=x))
-    with pytest.warns(RuntimeWarning, match="the array does not change"):
-        assert_array_equal(function(X), X + 1)
-    assert_array_equal(function(X), X + 1)
+def test_a_write_into_an_array_takes_effect(compile):
+    function, array = compile(lambda x, y: ops.add(x, y, out=x)), X.copy()
+    for count in (1, 2):
+        assert_array_equal(function(array[:, ::-1], X), X[:, ::-1] + count * X)
+    assert_array_equal(array, X + 2 * X[:, ::-1])
+
+
+def test_an_array_that_cannot_take_a_write_is_refused_before_anything_runs(device, compile):
+    function, x = compile(lambda x, a, b: (ops.add(x, 1, out=x), ops.add(a, b, out=a))), device.tensor(X)
+    for arrays in (np.broadcast_to(X[0], X.shape), X), (X.copy(),) * 2:
+        with pytest.raises(dx.ArgumentError, match="an array that is read-only, or that shares memory"):
+            function(x, *arrays)
+    assert_array_equal(x, X)
 
 
 @pytest.mark.parametrize("index", ["p", ":, p", "1, p", "..., p", "::-1, p", "p, :, q", "None, p, 1:"])
@@ -208,19 +215,19 @@ def test_a_tensor_as_a_position(device, compile, index, dtype):
 def test_a_position_out_of_range_writes_nothing(device, position):
     cache = device.tensor(X)
     cache[device.tensor(position)] = -1
+    with pytest.raises(dx.BadIndexError, match=f"index {position} is outside an axis of size 3"):
+        cache.numpy()
     assert_array_equal(cache, X)
 
 
 @pytest.mark.parametrize("source", ["ops.add(x, 10, out=x[::-1])", "x[::-1][0] = 7", "y = x[::-1][1:]; y += 1"])
-def test_a_write_into_a_reversed_copy_warns(device, compile, source):
-    def function(x):
+def test_a_write_into_a_reversed_view_takes_effect(device, compile, source):
+    def function(x, ops=ops):
         exec(source, {"x": x, "ops": ops})
         return x * 1
 
     for call in (function, compile(function)):
-        with pytest.warns(RuntimeWarning, match="a copy of a slice with a negative step") as warned:
-            assert_array_equal(call(device.tensor(X[0])), X[0])
-        assert warned[0].filename == "<string>"
+        assert_array_equal(call(device.tensor(X[0])), function(X[0].copy(), np))
 
 
 def test_updating_a_reversed_slice_works_without_a_word(device):
@@ -278,10 +285,3 @@ def test_tensors_of_the_default_device_move(device, compile):
     compile(lambda a: ops.add(a, x, out=a))(ones)
     assert ones.device is dx.default_device()
     assert_array_equal(ones, 2 * X + 1)
-
-
-def test_nothing_runs_when_a_warning_is_an_error(device):
-    x = device.tensor(X)
-    with warnings.catch_warnings(action="error"), pytest.raises(RuntimeWarning):
-        device.compile(lambda x, y: (ops.add(x, 1, out=x), ops.add(y, 1, out=y)))(x, x[::-1])
-    assert_array_equal(x, X)

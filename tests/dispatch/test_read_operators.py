@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from pydxml.compute._description import build
+from pydxml.compute.ir._description import build
 from pydxml.raw import directml
 from pydxml.raw.directml_operators import ENUMS, OPERATORS
 from tests.dispatch.reading import addition, buffer, model, read, refusal, tensor

@@ -7,7 +7,7 @@ import numpy as np
 
 from tests.fuzz import script
 from tests.fuzz.program import Data, mentioned
-from tests.fuzz.reference import OPS, WRITES_A_COPIED_SLICE, Model
+from tests.fuzz.reference import OPS, Model
 from tests.fuzz.values import Value, require
 
 # Few, since each new shape is a new kernel to compile.
@@ -35,7 +35,9 @@ def layout(rng, data, broadcast=True):
         return Input(data._replace(shape=(*shape[:-1], shape[-1] * 2)), "[..., ::2]")
     if shape and choice < 0.22:
         return Input(data._replace(shape=(*shape[:-1], shape[-1] + 1)), "[..., 1:]")
-    if shape and choice < 0.25 and broadcast:
+    if shape and choice < 0.27:
+        return Input(data, "[::-1]")
+    if shape and choice < 0.3 and broadcast:
         return Input(data._replace(shape=shape[1:]), f".broadcast_to({shape})")
     return Input(data, "")
 
@@ -44,11 +46,11 @@ class Builder:
     def __init__(self, rng):
         self.rng, self.choice = rng, rng.choice
         self.shape, self.dtype = self.choice(SHAPES), self.choice(TYPES)  # what new inputs tend to be
-        self.float_style = self.choice(["small", "small", "wide"])
+        self.float_style = self.choice(["small", "small", "small", "wide", "wide", "extreme"])
         self.integer_style = self.choice(["small", "wide", "wide"])
         self.scope = script.names(Model(), OPS)
         self.tensors, self.body = [], []
-        self.inputs, self.scalars, self.origins = {}, {}, {}
+        self.inputs, self.scalars, self.numbers, self.origins = {}, {}, {}, {}
         self.features, self.pending, self.count = set(), set(), 0
 
     def chance(self, probability):
@@ -92,9 +94,7 @@ class Builder:
         memories = [self.value(target).memory for target in targets]
         for memory in memories:
             self.note(f"write to {self.origins.get(memory, 'an intermediate')}")
-        if warns := any(memory.is_copied_slice for memory in memories):
-            self.note("write to a copied slice")
-        self.do(statement + WRITES_A_COPIED_SLICE * warns)
+        self.do(statement)
 
     # Operands, as text
 
@@ -161,7 +161,7 @@ class Builder:
         return ":" if size == length else f"{start}:{start + span}" + ":2" * (step == 2)
 
     def scalar(self, dtype, values=None):
-        """A number that suits the type: a literal, or a parameter that changes from call to call."""
+        """A number that suits the type: a literal, or a parameter or a global that changes from call to call."""
         dtype = np.dtype(dtype)
         values = values or _numbers(dtype)
         form = f"np.{dtype}({{}})" if self.chance(0.25) else "{}"
@@ -169,8 +169,9 @@ class Builder:
         if self.chance(0.5):
             return f"({text})" if (text := self.choice(texts))[0] == "-" else text
         self.note("changing NumPy scalar" if "np" in form else "changing Python scalar")
-        name = self.name("s")
-        self.scalars[name], self.scope[name] = texts, self.value(self.choice(texts))
+        name = self.name(self.choice("ssg"))
+        (self.scalars if name[0] == "s" else self.numbers)[name] = texts
+        self.scope[name] = self.value(self.choice(texts))
         return name
 
     def operand(self, shape, dtype):

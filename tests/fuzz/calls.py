@@ -80,7 +80,12 @@ class Caller:
 
             arguments = {name: text.replace("SEED", str(seed())) for name, text in ways[way].items()}
             renewal = renewals[0] if zeros and at == 1 else rng.choice(renewals)
-            yield Call(arguments, {name: seed() for name in self.bases}, renewal)
+            numbers = {name: rng.choice(texts) for name, texts in self.b.numbers.items() if name in self.used}
+            lasting = [name for name, base in self.bases.items() if name[0] == "k" and base.dtype not in PACKED]
+            refilled = {name for name in lasting if at and self.b.chance(0.3)}
+            self.features |= {"a captured tensor changes"} if refilled else set()
+            self.features |= {"a global number changes"} if numbers else set()
+            yield Call(arguments, {name: seed() for name in self.bases}, renewal, numbers, refilled)
 
 
 _ROLES = {"a": "argument", "c": "captured"}

@@ -14,8 +14,6 @@ from tests.fuzz.generate import generate
 from tests.fuzz.judge import MODES, Failure, judge
 from tests.fuzz.reference import REJECTIONS, expect
 from tests.fuzz.shrink import shrink
-from tests.operators.bed_faults import NVIDIA
-from tests.standins import d3d12 as bed
 
 SEEDS_FOR_A_WORKER = 500
 SECONDS_FOR_A_SEED = 300
@@ -34,20 +32,15 @@ class Trial:
         return "".join([f"# Seed {self.seed}\n", *(f"# {each}\n" for each in self.failures), self.source])
 
 
-def has_bed_faults(device):
-    return bed.is_bed() and device.adapter.vendor_id == NVIDIA
-
-
 def trial(device, seed, modes=MODES, strict=False, shrinking=True):
     """With `strict`, it is a failure when graph mode finds that it differs from the replay."""
-    bed_faults = has_bed_faults(device)
-    program, expected, features = generate(seed, bed_faults)
+    program, expected, features = generate(seed)
     found = judge(device, program.source, expected, modes)
     failures = [each for each in found if strict or each.kind != "fallback"]
 
     def fails(source):
         try:
-            wanted = expect(source, bed_faults)
+            wanted = expect(source)
         except REJECTIONS:
             return False
         first = failures[0]

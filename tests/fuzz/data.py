@@ -22,6 +22,9 @@ def _data(seed, shape, dtype, style):
         values = rng.integers(low, high, shape)
     elif isinstance(style, int):
         values = rng.integers(-style if kind == "i" else 0, style, shape)
+    elif style == "extreme":  # over the whole range, and with few digits, so that the model takes most as exact
+        reach = min(np.finfo(host).maxexp - 4, 100)
+        values = rng.integers(-15, 16, shape) * 2.0 ** rng.integers(-reach, reach, shape)
     elif kind == "f":
         values = _FLOATS[style](rng, shape)
     elif style == "wide":

@@ -1,17 +1,12 @@
 """The model's element-wise functions, under the names that `pydxml.ops` gives them, and Python's operators."""
 
 import math
-import warnings
 
 import numpy as np
 
 from tests.fuzz.values import Value, fresh, monotonic, promoted, require, rounded
 
 FUNCTIONS = {}
-
-
-class BedFault(Warning):
-    """The program does something that tests/operators/bed_faults.py lists."""
 
 
 def define(function, name=None):
@@ -38,9 +33,6 @@ def _arithmetic(function, kinds="iu", spread=None):
         operands = promoted(kinds, *operands)
         dtype, values = operands[0].dtype, function(*(each.values for each in operands))
         error = spread(*operands) if spread else sum(each.error for each in operands)
-        divides = function in (np.remainder, np.fmod, np.floor_divide)
-        if divides and dtype == "i8" and any((each.values < 0).any() for each in operands):
-            warnings.warn("signed remainder", BedFault, stacklevel=1)
         return rounded(dtype, values, error) if dtype.kind == "f" else fresh(dtype, values, error)
 
     return apply
@@ -89,10 +81,35 @@ def _smooth(function, scale=lambda x, y: 1 + abs(y)):
     return apply
 
 
+def _periodic(function):
+    def apply(x):
+        (x,) = promoted("f", x)
+        return approximate(x.dtype, function(x.values), x.error, abs(function(x.values)) + x.error)
+
+    return apply
+
+
+def _division(function):
+    """Its steps are everywhere, so floats are compared only where both operands are exact."""
+
+    def apply(a, b):
+        a, b = promoted("fiu", a, b)
+        values, error = function(a.values, b.values), np.where(a.error + b.error, math.inf, 0)
+        return rounded(a.dtype, values, error, ulps=4) if a.kind == "f" else fresh(a.dtype, values, error)
+
+    return apply
+
+
 for _name in ("add", "subtract"):
     define(_arithmetic(getattr(np, _name), "fiu"), _name)
-for _name in ("floor_divide", "remainder", "fmod", "left_shift", "right_shift"):
+for _name in ("left_shift", "right_shift"):
     define(_arithmetic(getattr(np, _name)), _name)
+for _name in ("floor_divide", "remainder", "fmod"):
+    define(_division(getattr(np, _name)), _name)
+for _name in ("atan", "asinh"):
+    define(_smooth(getattr(np, _name), lambda x, y: y), _name)
+for _name in ("sin", "cos"):
+    define(_periodic(getattr(np, _name)), _name)
 for _name in ("bitwise_and", "bitwise_or", "bitwise_xor", "bitwise_not"):
     define(_arithmetic(getattr(np, _name), "iub"), _name)
 for _name in ("maximum", "minimum", "fmax", "fmin", "sign"):
@@ -106,14 +123,17 @@ for _name in ("logical_and", "logical_or", "logical_xor", "logical_not"):
 define(_arithmetic(np.multiply, "fiu", _product_error), "multiply")
 define(_choice(np.negative), "negative")
 define(_choice(np.abs), "abs")
-define(_smooth(np.log), "log")
-define(_smooth(np.tanh), "tanh")
+define(_smooth(np.log, lambda x, y: y), "log")
+define(_smooth(np.tanh, lambda x, y: y), "tanh")
+define(_smooth(lambda x: np.logaddexp(x, 0)), "softplus")
+define(_smooth(lambda x: x / (1 + abs(x)), lambda x, y: y), "softsign")
 define(_smooth(lambda x: np.where(x > 0, x, np.expm1(x))), "elu")
 define(lambda x, dtype: x.astype(dtype), "cast")
 define(lambda x, scale_bias=None: x * scale_bias[0] + scale_bias[1] if scale_bias else x.copy(), "identity")
 define(lambda x, alpha, beta: x * alpha + beta, "linear")
 define(lambda x: 1 / x, "reciprocal")
 define(lambda x: x * sigmoid(x), "swish")
+define(lambda x: x * sigmoid(x), "silu")
 define(lambda x: (1 + erf(x * math.sqrt(0.5))) * 0.5 * x, "gelu")
 define(lambda x: FUNCTIONS["maximum"](x, x * 0.01), "leaky_relu")
 define(_choice(lambda x: np.maximum(x, 0), "f"), "relu")
@@ -136,7 +156,6 @@ def divide(a, b):
 def power(a, b):
     base, exponent = promoted("fiu", a, b)
     if base.kind != "f":
-        require(type(b) is int or base.dtype.itemsize < 8)
         return fresh(base.dtype, base.values**exponent.values, base.error + exponent.error)
     values, error = monotonic(lambda x: x**exponent.values, base)
     unknown = (exponent.error > 0) | (exponent.values < 0) & (abs(base.values) <= base.error)

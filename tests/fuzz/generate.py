@@ -14,8 +14,8 @@ from tests.fuzz.reference import REJECTIONS, expect
 from tests.fuzz.rules import RULES, view_of
 
 
-def generate(seed, bed_faults=False):
-    """The program, what it must give, and its features. `bed_faults` changes only programs that would meet one."""
+def generate(seed):
+    """The program, what it must give, and its features."""
     rng = random.Random(seed)
     while True:
         with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
@@ -29,7 +29,7 @@ def generate(seed, bed_faults=False):
             container = rng.choice(["tuple"] * 6 + ["list", "dict"])
             program = Program(caller.bases, caller.captured, tuple(b.body), results, container, calls, options)
             with contextlib.suppress(*REJECTIONS):
-                expected = expect(program.source, bed_faults)
+                expected = expect(program.source)
                 features = (
                     b.features | caller.features | set(re.findall(r"ops\.\w+|keep=True|wait=False", program.source))
                 )

@@ -16,8 +16,6 @@ SAME_BITS = {"replay"}  # as eager code; the other modes are held to the model's
 
 # How to know the warnings that the model may allow.
 WARNINGS = {
-    "copied slice written": "writes into a copy of a slice",
-    "array written": r"\barray\b",
     "many traces": r"\btrac(ed|es|ing)\b|retrac|compil(ed|ations)\b",
 }
 FALLBACK = "differs from the replay"
@@ -112,7 +110,7 @@ def _show(label, wrong, **arrays):
 
 
 def _warnings(mode, warned, expected):
-    allowed = expected.warnings & {"copied slice written"} if mode == "eager" else expected.warnings
+    allowed = () if mode == "eager" else expected.warnings
     for each in warned:
         text = f"{each.category.__name__}: {each.message}"
         if mode == "graph" and issubclass(each.category, RuntimeWarning) and FALLBACK in text:

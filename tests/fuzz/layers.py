@@ -1,12 +1,11 @@
 """The model's arrangements, reductions and network layers. Most are made of its element-wise functions."""
 
 import math
-import warnings
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from tests.fuzz.elementwise import FUNCTIONS, BedFault, define, exp, sqrt
+from tests.fuzz.elementwise import FUNCTIONS, define, exp, sqrt
 from tests.fuzz.values import GRID, converted, fresh, host, monotonic, promoted, require, tensor
 
 INT64 = np.dtype("int64")
@@ -77,8 +76,7 @@ def reduce(x, function, axes=None, keepdims=False):
     if function == "sum":
         return _sum(x, lambda array: array.sum(**along), count)
     if function == "multiply":
-        require(x.kind != "f" and count <= 4)  # longer ones meet the bed's fault on the software driver too
-        warnings.warn("wide product", BedFault, stacklevel=1)
+        require(x.kind != "f")
         values = x.values.prod(**along)
         return fresh(values.dtype, values, x.error.sum(**along))
     if function == "average":

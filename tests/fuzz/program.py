@@ -10,7 +10,7 @@ from tests.fuzz.data import PACKED
 
 def mentioned(*texts):
     """The program's own names, which are a letter and a number."""
-    return set(re.findall(r"\b[abckst]\d+\b", " ".join(texts)))
+    return set(re.findall(r"\b[abcgkst]\d+\b", " ".join(texts)))
 
 
 def defined(statement):
@@ -37,6 +37,8 @@ class Call(NamedTuple):
     arguments: dict  # an expression for each parameter
     seeds: dict  # of each base's new data
     renewal: str  # what becomes of a base that exists: "replaced", "refilled" or "left"
+    numbers: dict  # an expression for each global g0, g1, ...
+    refilled: set  # the captured bases that get new data first
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,10 @@ class Program:
                 elif name not in made or call.renewal != "left":
                     lines.append(f"{name} = {base.tensor(seed)}")
             made.update(bases)
+            lines += [f"{name} = {text}" for name, text in call.numbers.items() if name in used]
+            lines += [
+                f"{name}[...] = {self.bases[name].array(call.seeds[name])}" for name in lasting if name in call.refilled
+            ]
             watched = "".join(f", {name}={name}" for name in bases + lasting)
             lines.append(f"check(f({arguments}){watched}{self.options})")
         return "\n".join(lines).strip() + "\n"

@@ -1,5 +1,6 @@
 """What a whole program must give, and which warnings it may give, according to the NumPy model."""
 
+import re
 import warnings
 from dataclasses import dataclass
 from types import SimpleNamespace
@@ -7,12 +8,10 @@ from types import SimpleNamespace
 import numpy as np
 
 from tests.fuzz import layers, script
-from tests.fuzz.elementwise import BedFault
-from tests.fuzz.values import Invalid, Value, require, tensor
+from tests.fuzz.values import Invalid, Value, tensor
 
 OPS = SimpleNamespace(**layers.FUNCTIONS)
 REJECTIONS = (Invalid, ValueError, IndexError, OverflowError)  # the model's, and NumPy's
-WRITES_A_COPIED_SLICE = "  # writes into a copy, which may warn"
 MANY_TRACES = 8
 
 
@@ -41,7 +40,7 @@ class Model:
         return value
 
     def wrap(self, function):
-        captured, patterns = [each.memory for each in self.made], set()
+        captured = [each.memory for each in self.made]
 
         def call(*given):
             self.outside |= {each.memory for each in self.made}
@@ -51,14 +50,17 @@ class Model:
             results = function(*arguments)
             self.made.clear()
             self.written |= {memory for memory in self.outside if memory.writes}
-            # A captured tensor that one call only reads is a snapshot, so no other call may write it.
-            patterns.add(tuple(any(memory.writes) for memory in captured))
-            require(len(patterns) == 1)
-            self.signatures.add(_signature(given, captured))
+            self.signatures.add(
+                _signature(
+                    [
+                        *given,
+                        *(each for name, each in sorted(function.__globals__.items()) if re.fullmatch(r"g\d+", name)),
+                    ],
+                    captured,
+                )
+            )
             if len(self.signatures) >= MANY_TRACES:
                 self.warnings.add("many traces")
-            if any(new is not old and new.memory.writes for new, old in zip(arguments, given, strict=True)):
-                self.warnings.add("array written")
             return results
 
         return call
@@ -79,15 +81,14 @@ def _signature(arguments, captured):
     return tuple(map(describe, arguments))
 
 
-def expect(source, bed_faults=False):
-    """Raises one of REJECTIONS if the program is not valid; with `bed_faults`, also if it would meet one of them."""
+def expect(source):
+    """Raises one of REJECTIONS if the program is not valid."""
     model = Model()
-    with np.errstate(all="ignore"), warnings.catch_warnings(record=True, action="always") as warned:
+    with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
         record = script.run(source, model, OPS, model.wrap)
-    require(not (bed_faults and any(each.category is BedFault for each in warned)))
     return Expected(
         values=record.seen,
         fresh={label for label, each in record.kept.items() if each.memory not in model.outside},
         copied={label for label, each in record.kept.items() if each.memory not in model.written},
-        warnings=model.warnings | ({"copied slice written"} if WRITES_A_COPIED_SLICE in source else set()),
+        warnings=model.warnings,
     )

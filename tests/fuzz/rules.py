@@ -240,7 +240,11 @@ def _operands(b, x):
 def arithmetic(b, x=None):
     x = x or b.tensor()
     kind = b.value(x).kind
-    name = b.choice(ARITHMETIC[kind] + ["maximum", "minimum"] * (kind != "b") + ["fmod"] * (kind in "iu"))
+    name = b.choice(
+        ARITHMETIC[kind]
+        + ["maximum", "minimum"] * (kind != "b")
+        + ["fmod", "remainder", "floor_divide"] * (kind != "b")
+    )
     left, right = _operands(b, x)
     if name in SYMBOLS and b.chance(0.6):
         return b.let(f"{left} {SYMBOLS[name]} {right}")
@@ -253,6 +257,7 @@ def unary(b):
     x = b.tensor()
     kind = b.value(x).kind
     floats = ["exp", "log", "sqrt", "reciprocal", "erf", "floor", "ceil", "round", "abs", "negative", "sign"]
+    floats += ["sin", "cos", "atan", "asinh"]
     names = {"f": floats, "b": ["logical_not", "bitwise_not"]}.get(kind, ["abs", "sign", "negative", "bitwise_not"])
     name = b.choice(names)
     call(b, name, f"abs({x}) + 1" if name in ("log", "sqrt", "reciprocal") else x)
@@ -265,7 +270,7 @@ def activation(b, x=None):
         return call(b, "linear", x, alpha=2.0, beta=-0.5)
     if b.chance(0.1):
         return call(b, "identity", x, scale_bias=(0.5, 1.0))
-    return call(b, b.choice([*ACTIVATIONS, "gelu", "swish"]), x)
+    return call(b, b.choice([*ACTIVATIONS, "gelu", "swish", "silu", "softplus", "softsign"]), x)
 
 
 @rule(3)

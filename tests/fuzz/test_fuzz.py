@@ -10,7 +10,7 @@ from pydxml import ops
 from tests.fuzz.campaign import campaign, trial
 from tests.fuzz.generate import generate
 from tests.fuzz.judge import judge
-from tests.fuzz.reference import REJECTIONS, expect
+from tests.fuzz.reference import expect
 from tests.fuzz.rules import RULES
 from tests.validation import cannot_translate
 
@@ -67,14 +67,6 @@ def test_the_quick_seeds_use_every_rule_and_a_seed_names_one_program():
     features = set().union(*(generate(seed)[2] for seed in QUICK))
     assert {rule.__name__.replace("_", " ") for rule in RULES} <= features
     assert generate(7)[0].source == generate(7)[0].source
-
-
-@pytest.mark.parametrize("expression", ["a1 % 3", "a1 // 3", 'ops.reduce(a1[0], "multiply")'])
-def test_the_faults_of_the_bed_are_left_out_only_on_request(expression):
-    source = PROGRAM.replace("float32", "int64").replace("ops.exp(a1[1:])", expression)
-    expect(source)
-    with pytest.raises(REJECTIONS):
-        expect(source, bed_faults=True)
 
 
 def test_a_wrong_value_is_found_and_shrunk(device, monkeypatch):

@@ -34,7 +34,6 @@ class Memory:
     """What the views of one tensor share."""
 
     writes: list = field(default_factory=list)  # the size of each
-    is_copied_slice: bool = False
 
 
 class Value:
@@ -74,11 +73,7 @@ class Value:
         if any(isinstance(item, list | np.ndarray) for item in index):
             return self.moved(lambda array: array[index])
         view = self._view(lambda array: array[index])
-        is_reversed = any(stride < 0 and size > 1 for stride, size in zip(view.error.strides, view.shape, strict=True))
-        if is_reversed or any(isinstance(item, Value) for item in items):
-            view = view.copy()
-            view.memory.is_copied_slice = True
-        return view
+        return view.copy() if any(isinstance(item, Value) for item in items) else view
 
     def __setitem__(self, index, value):
         if isinstance(value, np.generic) and self.kind in "iu":

@@ -217,7 +217,7 @@ def test_the_newest_sdk_serves_without_the_wheel(tmp_path, monkeypatch):
     monkeypatch.setenv("WINDOWSSDKDIR", str(tmp_path))
     monkeypatch.delenv("PYDXML_DXCOMPILER", raising=False)
     library = Library("dxcompiler.dll", None, "PYDXML_DXCOMPILER", compiler=True)
-    with pytest.raises(dx.LibraryError, match=r"pydxml\[hlsl\]"):
+    with pytest.raises(dx.LibraryError, match="pip install onnxruntime-ep-webgpu"):
         library.find()
     for version in ("10.0.22621.0", "10.0.26100.0", "10.0.19041.0"):
         for processor in ("x64", "x86", "arm64"):

@@ -21,8 +21,10 @@ LAYERS = [
     {"__main__"},
 ]
 RANKS = {name: rank for rank, names in enumerate(LAYERS) for name in names}
+# The folders of `compute`, in the same way.
+STAGES = ["ir", "rewrite", "rules", "executor", "passes", "eager", "jit", "api", "__init__"]
 # The array API standard has an array name its namespace, so `Tensor.__array_namespace__` imports what is built on it.
-NAMESPACE = ("compute", "_tensor"), ("array_api", "__init__")
+NAMESPACE = ("compute", "api", "_tensor"), ("array_api", "__init__")
 # Underscore attributes that Python's own library documents.
 STANDARD = {"_asdict", "_replace", "_make", "_fields", "_getframe", "_handle", "_ArgumentGroup", "_SubParsersAction"}
 
@@ -70,6 +72,10 @@ class Source:
     def upward_imports(self):
         return [(a, b) for a, b, _ in self.own_imports() if a[0] != b[0] and RANKS[b[0]] >= RANKS[a[0]]]
 
+    def upward_imports_in_compute(self):
+        inside = [(a, b) for a, b, _ in self.own_imports() if a[0] == b[0] == "compute"]
+        return [(a, b) for a, b in inside if STAGES.index(b[1]) > STAGES.index(a[1])]
+
     def private_imports(self):
         """All that another package's `__init__` does not offer. The generated modules of `raw` are public."""
         found = []
@@ -79,7 +85,7 @@ class Source:
                 if file[1] == "__init__":
                     is_open = offered.issuperset(names)
                 else:
-                    is_open = file[1] in offered or (file[0] == "raw" and not is_private(file[1]))
+                    is_open = file[-1] in offered or (file[0] == "raw" and not is_private(file[1]))
                 found += [] if is_open and not any(map(is_private, names)) else [(module, file, names)]
         return found
 
@@ -121,9 +127,10 @@ class Source:
 
 CHECKS = {
     "upward_imports": ("runtime/_pool.py", "from pydxml.compute import Tensor"),
-    "private_imports": ("onnx/running/_feeds.py", "from pydxml.compute._trace import Trace"),
+    "upward_imports_in_compute": ("compute/ir/_view.py", "from pydxml.compute.executor._plan import Plan"),
+    "private_imports": ("onnx/running/_feeds.py", "from pydxml.compute.ir._trace import Trace"),
     "private_attributes": ("hlsl/_views.py", "def size(tensor): return tensor._storage.nbytes"),
-    "circle": ("compute/_view.py", "def late():\n    from pydxml.compute._tensor import Tensor"),
+    "circle": ("compute/ir/_view.py", "def late():\n    from pydxml.compute.api._tensor import Tensor"),
     "registrations": ("hlsl/_views.py", "from pydxml.runtime import DML_TYPES\nDML_TYPES['x'] = 1"),
 }
 

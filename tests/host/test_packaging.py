@@ -163,14 +163,14 @@ def test_the_wheel_is_for_python_3_11_and_later(wheel):
 @pytest.mark.parametrize(
     ("system", "machine", "needed"),
     [
-        pytest.param("Windows", "AMD64", {"onnxruntime-directml"}, id="x64"),
-        pytest.param("Windows", "ARM64", {"onnxruntime-windowsml"}, id="ARM64"),
+        pytest.param("Windows", "AMD64", {"onnxruntime-directml", "onnxruntime-ep-webgpu"}, id="x64"),
+        pytest.param("Windows", "ARM64", {"onnxruntime-windowsml", "onnxruntime-ep-webgpu"}, id="ARM64"),
         pytest.param("Windows", "x86", set(), id="x86"),
         pytest.param("Linux", "x86_64", set(), id="WSL"),
         pytest.param("Linux", "aarch64", set(), id="WSL on ARM64"),
     ],
 )
-def test_onnxruntime_directml_is_asked_for_only_where_it_has_wheels(wheel, system, machine, needed):
+def test_the_dlls_are_asked_for_only_where_they_have_wheels(wheel, system, machine, needed):
     sys_platform, os_name = ("win32", "nt") if system == "Windows" else ("linux", "posix")
     there = {"platform_system": system, "platform_machine": machine, "sys_platform": sys_platform, "os_name": os_name}
     requirements = map(Requirement, read_headers(wheel, "METADATA").get_all("Requires-Dist"))
@@ -207,6 +207,6 @@ def test_the_manuals_step_gives_x64_python_on_arm64_its_wheels(wheel, tmp_path):
     pip("download", "--no-deps", "--only-binary=:all:", "--platform=win_amd64", f"--python-version={VERSION}",
         RUNTIMES["windowsml"], "--dest", tmp_path)  # fmt: skip
     places = "--find-links", windows_path(cache_dir() / "bed/wheels"), "--find-links", windows_path(tmp_path)
-    words = step.replace('".[hlsl]"', f"{wheel.name}[hlsl]").split()
+    words = [wheel.name if word == "." else word for word in step.split()]
     brought = in_the_bed(tmp_path, "-c", PIP_ON_ARM64, *dry_run, *places, *words).splitlines()[-1]
     assert ("directml" in brought, "windowsml" in brought, "webgpu" in brought) == (False, True, True)

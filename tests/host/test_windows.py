@@ -47,7 +47,7 @@ def test_the_workflow_passes_the_linter():
 
 
 def test_the_linter_finds_a_misspelt_key(tmp_path):
-    (tmp_path / "tests.yml").write_text(WORKFLOW.read_text().replace("matrix.install", "matrix.instal"))
+    (tmp_path / "tests.yml").write_text(WORKFLOW.read_text().replace("matrix.python", "matrix.instal"))
     assert '"instal" is not defined' in lint(tmp_path / "tests.yml").stdout
 
 

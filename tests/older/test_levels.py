@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from pydxml import ops
-from pydxml.compute._description import Description, TensorDescription, build, describe_tensor
-from pydxml.compute._levels import holds_values, need, short_name, value_types
+from pydxml.compute.ir._description import Description, TensorDescription, build, describe_tensor
+from pydxml.compute.ir._levels import holds_values, need, short_name, value_types
 from pydxml.raw import HResultError, directml
 from pydxml.runtime import DML_TYPES
 from pydxml.selftest._case import on
@@ -63,9 +63,9 @@ def test_a_dll_takes_what_its_level_is_said_to_have(device, known, valid, versio
     assert {short_name(each) for said, taken, each in verdicts if taken and not said} <= DISTRUSTED
 
 
-def test_the_newest_directml_keeps_its_own_operators(device):
-    x = device.tensor([[1, 2], [3, 4]], "u1")
-    used = descriptions(device, lambda: (x + x, ops.gelu(-x.astype("f4")), ops.softmax(x.astype("f4"), 0)))
+def test_the_newest_directml_keeps_its_own_operators(fast):
+    x = fast.tensor([[1, 2], [3, 4]], "u1")
+    used = descriptions(fast, lambda: (x + x, ops.gelu(-x.astype("f4")), ops.softmax(x.astype("f4"), 0)))
     assert [each.operator for each in used if each.operator != "CAST"] == [
         *("ELEMENT_WISE_ADD", "ELEMENT_WISE_NEGATE", "ACTIVATION_GELU", "ACTIVATION_SOFTMAX1")
     ]

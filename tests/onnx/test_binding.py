@@ -84,14 +84,15 @@ def test_two_inputs_can_swap_places(device):
     assert_array_equal([a.numpy(), b.numpy()], [Y, X])
 
 
-def test_a_compiled_function_keeps_its_snapshot_of_an_output(device):
+def test_a_compiled_function_sees_what_a_run_has_written(device):
     y = device.tensor(X)
     add = device.compile(lambda z: z + y)
-    add(X)
+    first = device.compile(lambda z: z * 0 + y.numpy().flat[-1])
+    add(X), first(X)
     with dx.Session(AFFINE, device) as session:
         session.run({"x": X}, out={"y": y})
-    with pytest.warns(RuntimeWarning, match="written"):
-        assert_array_equal(add(X).numpy(), 2 * X)
+    assert_array_equal(add(X).numpy(), X + y.numpy())
+    assert first(X).numpy().flat[0] == y.numpy().flat[-1] != X.flat[-1]
 
 
 @CAPTURING

@@ -6,8 +6,8 @@ import os
 import pytest
 
 from pydxml import ArgumentTypeError
-from pydxml.compute._arguments import substitute
-from pydxml.compute._compiler import create_operator
+from pydxml.compute.eager._arguments import substitute
+from pydxml.compute.ir._support import create_operator
 from pydxml.raw.directml_operators import OPERATORS
 from pydxml.selftest._case import MOVED, on
 from pydxml.selftest._cases import CASES
@@ -23,14 +23,14 @@ each_case = pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 
 
 @each_case
-def test_creates_its_operator(device, case):
+def test_creates_its_operator(fast, case):
     for call in map(case.call, case.types):
-        args, kwargs = on(device, call)
-        traced = descriptions(device, call.function, *args, **kwargs)
+        args, kwargs = on(fast, call)
+        traced = descriptions(fast, call.function, *args, **kwargs)
         assert case.operator in [description.operator for description in traced]
         assert case.operator in COVERAGE[call.function.__name__]
         for description in traced:
-            create_operator(device._stream, description).close()
+            create_operator(fast._stream, description).close()
 
 
 def test_the_selftest_passes_with_only_the_required_packages(device, tmp_path):
@@ -53,7 +53,8 @@ def test_the_selftest_passes_with_only_the_required_packages(device, tmp_path):
 
 
 @pytest.mark.parametrize("dtype", MOVED)
-def test_every_operator_has_a_case_in_each_float_type_that_it_takes(device, dtype):
+def test_every_operator_has_a_case_in_each_float_type_that_it_takes(fast, dtype):
+    device = fast
     covered = {case.operator for case in CASES if dtype in case.types}
     for case in (case for case in CASES if case.operator not in covered):
         call = case.call()

@@ -9,7 +9,7 @@ from numpy.testing import assert_array_equal
 
 import pydxml as dx
 from pydxml import ops
-from pydxml.compute._options import enum_members
+from pydxml.compute.ir._options import enum_members
 from pydxml.raw.directml_operators import ENUMS
 from tests.standins import d3d12 as bed
 from tests.standins import machines, modelled

@@ -10,7 +10,6 @@ from hypothesis.extra import numpy as arrays
 
 import pydxml as dx
 from pydxml import ops
-from tests.operators import bed_faults
 from tests.operators.onnx_reference import onnx_reference
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")  # NumPy's, on overflow and division by zero
@@ -94,10 +93,8 @@ def test_integer_extremes(device, dtype):
 
 @pytest.mark.parametrize("dtype", INTEGERS)
 @pytest.mark.parametrize("name", ["floor_divide", "remainder", "fmod"])
-def test_division_of_integer_extremes(request, device, name, dtype):
+def test_division_of_integer_extremes(device, name, dtype):
     x = extremes(dtype)
-    if x.dtype == np.int64:
-        bed_faults.expect_on_nvidia(request, device, bed_faults.SIGNED_REMAINDER)
     agrees(device, name, x[:, None], x)
 
 
@@ -194,7 +191,7 @@ def test_clip_limits(device):
     ):
         agrees(device, "clip", x, *limits)
     agrees(device, "clip", SPECIAL, np.float32([[0], [2]]), 1)
-    assert set(ops.clip(device.tensor(SPECIAL[:1]), -1, 1).numpy()) <= {-1, 1}
+    agrees(device, "clip", SPECIAL, -1, 1)
 
 
 @pytest.mark.parametrize(
@@ -217,8 +214,7 @@ def test_a_constant_answer_compiles(device):
     [
         (lambda x: x & x.astype("u8"), r"bitwise_and: .*a \(int32\) and b \(uint64\) is float64"),
         (lambda x: x + 2**31, "add: b is 2147483648, which int32 cannot hold"),
-        (lambda x: x**-1, "pow: b is -1"),
-        (lambda x: ops.power(x.astype("i8"), x), "power: .*int64"),
+        (lambda x: x**-1, "power: b is -1"),
         (lambda x: x + x[:2], r"add: the shapes of a \(3,\) and b \(2,\)"),
         (lambda x: (x > 1) - (x > 2), "subtract: .* is bool"),
         (lambda x: -(x > 1), "negative: x is bool"),

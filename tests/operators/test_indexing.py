@@ -80,9 +80,38 @@ def test_python_indices_may_be_one_or_none(device):
     same(ops.one_hot(device.tensor(1), 3), np.float32([0, 1, 0]))
 
 
-def test_indices_out_of_range_stay_inside_the_tensor(device):
-    x = numbered(4)
-    assert set(ops.gather(device.tensor(x), np.int64([4, -5, 10**6])).numpy()) <= set(x)
+@pytest.mark.parametrize("dtype", ["i1", "i4", "u4", "i8", "u8"])
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda x, at: ops.gather(x, at, out=x[:2].copy()),
+        lambda x, at: ops.gather_elements(x, at),
+        lambda x, at: ops.gather_nd(x, at[:, None]),
+        lambda x, at: ops.scatter_elements(x, at, 9, out=x),
+        lambda x, at: ops.scatter_nd(x, at[:, None], 9, out=x),
+        lambda x, at: ops.max_unpooling(x[None, None, :2], at[None, None], (1, 1, 4)),
+        lambda x, at: ops.roi_align(x.reshape(4, 1, 1, 1), np.ones((2, 4), "f4"), at, 1),
+        lambda x, at: ops.rotary_embedding(x[None, :2], x[:, None], x[:, None], offset=at[1]),
+        lambda x, at: x[at[1]],
+        lambda x, at: x.__setitem__(at[1], 9),
+        lambda x, at: x.__setitem__(at, [8, 9]),
+        lambda x, at: x[:, None].__setitem__((at, 0 * at), 9),
+    ],
+)
+def test_an_index_out_of_range_raises_at_the_next_wait_and_writes_nothing(either, call, dtype):
+    x = either.tensor([1, 2, 3, 4], "f4")
+    for index in (4, -5, 2**32 + 1, -(2**32)):
+        if np.iinfo(dtype).min <= index <= np.iinfo(dtype).max:
+            call(x, either.tensor([1, index], dtype))
+            with pytest.raises(dx.BadIndexError, match=f"index {index} is outside an axis of size 4"):
+                either.synchronize()
+    assert x.tolist() == [1, 2, 3, 4]
+    call(x, either.tensor([1, 3], dtype))
+    either.synchronize()
+
+
+def test_one_hot_marks_nothing_for_an_index_beyond_32_bits(device):
+    assert ops.one_hot(device.tensor([2**32 + 1, -1]), 2).tolist() == [[0, 0], [0, 1]]
 
 
 @pytest.mark.parametrize(

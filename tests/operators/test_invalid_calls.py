@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import pydxml as dx
 from pydxml import ops
-from pydxml.compute._compiler import create_operator
+from pydxml.compute.ir._support import create_operator
 from pydxml.selftest._case import on
 from tests.operators.test_cases import each_case
 from tests.operators.tracing import descriptions

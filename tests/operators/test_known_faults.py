@@ -1,4 +1,4 @@
-"""DirectML's wrong answers are cured, and are still there without the cure."""
+"""DirectML's wrong answers are worked around, and are still there without the rewrites."""
 
 import json
 
@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from pydxml import ops
-from pydxml.compute import _emitting
+from pydxml.compute.rewrite import _rewriting
 from pydxml.dispatch import Model
 from tests.operators.test_windows import Sliding, convolved, values
 
@@ -35,12 +35,6 @@ ORDERED = {
     "max_pooling": (lambda a, b, p: ops.max_pooling(p[None], 2)[0, :, 0], PAIRS.max(1)),
     "its indices": (lambda a, b, p: ops.max_pooling(p[None], 2, return_indices=True)[1][0, :, 0] & 1, PAIRS.argmax(1)),
     "right_shift": (lambda a, b, p: a >> 3, A >> 3),
-    "dispatch": (
-        lambda a, b, p: ops.dispatch("element_wise_max", ATensor=a, BTensor=b, OutputTensor=ops.Output(A.size, "i8"))[
-            0
-        ],
-        np.maximum(A, B),
-    ),
 }
 
 LARGE = np.random.default_rng(0).normal(0, 3000, (2, 4, 6, 6)).astype("f2")
@@ -100,19 +94,13 @@ RECTIFYING = {
     "mean_variance_normalization": lambda x: ops.mean_variance_normalization(
         filled(x, 3), filled(x, 3), x, axes=0, fused_activation="relu"
     ),
-    "dispatch": lambda x: (
-        ops.dispatch(
-            "element_wise_add1", ATensor=x, BTensor=x * 1, OutputTensor=ops.Output(3, x.dtype), FusedActivation="relu"
-        )[0]
-        / 2
-    ),
 }
 
 
 @pytest.fixture
-def uncured(device, monkeypatch):
+def as_it_is(device, monkeypatch):
     device.trim()
-    monkeypatch.setattr(_emitting, "fault_of", lambda description: None)
+    monkeypatch.setattr(_rewriting, "matching", lambda description, stream: ())
     yield
     device.trim()
 
@@ -195,8 +183,8 @@ def test_hyperbolic_functions_are_right_far_from_zero(device, name, dtype, scale
     check_hyperbolic(device, name, dtype, *scale_bias)
 
 
-@pytest.mark.usefixtures("uncured")
-def test_without_the_cures_directml_is_wrong(device):
+@pytest.mark.usefixtures("as_it_is")
+def test_without_the_rewrites_directml_is_wrong(device):
     """A driver with its own operators, or with 64-bit integers, need not be."""
     if not device.adapter.description.startswith("llvmpipe"):
         pytest.skip("which path DirectML takes depends on the driver")
@@ -215,6 +203,14 @@ def test_without_the_cures_directml_is_wrong(device):
     for name in HYPERBOLIC:
         with pytest.raises(AssertionError, match="Not equal to tolerance"):
             check_hyperbolic(device, name)
+
+
+def test_dispatch_gives_directmls_own_answer(device, fast):
+    x = np.float32([1e-8, np.nan])
+    for name, function in ("element_wise_tanh", ops.tanh), ("activation_relu", ops.relu):
+        (result,) = ops.dispatch(name, InputTensor=device.tensor(x), OutputTensor=ops.Output(2))
+        assert_array_equal(result, function(fast.tensor(x)))
+    assert result.tolist() == [x[0], 0]
 
 
 def test_a_model_file_is_run_as_written_with_a_warning(device, tmp_path):

@@ -114,7 +114,7 @@ def test_integer_products(device, shapes, dtypes, kinds, step):
     [
         (lambda x, q: x @ np.ones(2, "f4"), r"matmul: a \(3, 3\) has 3 columns, so b \(2,\) must have as many rows"),
         (lambda x, q: ops.matmul(x, 2), r"matmul: b has shape \(\), but its rank must be at least 1"),
-        (lambda x, q: ops.matmul(q, q), "matmul: .* is uint8, but its type must be one of: float32, float16"),
+        (lambda x, q: ops.gemm(q, q), "gemm: .* is uint8, but its type must be one of: float32, float16"),
         (lambda x, q: ops.gemm(x, x, x[:2]), r"gemm: c has shape \(2, 3\), which does not broadcast to \(3, 3\)"),
         (lambda x, q: ops.matrix_multiply_integer(q, q, a_zero_point=[1, 2]), "one number, or 3: one to a row"),
         (lambda x, q: ops.matrix_multiply_integer(q, q, b_zero_point=-1), "b_zero_point .* uint8 cannot hold"),

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import pydxml as dx
 from pydxml import ops
-from pydxml.compute import _calls
+from pydxml.compute.eager import _calls
 from pydxml.raw import directml
 
 CALLS = [

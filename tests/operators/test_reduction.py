@@ -8,7 +8,6 @@ from numpy.testing import assert_allclose
 
 import pydxml as dx
 from pydxml import ops
-from tests.operators import bed_faults
 from tests.operators.numbered import TYPES, arrays, axes_of, axis_of, numbered, same, strided
 
 few = settings(max_examples=20)
@@ -46,14 +45,12 @@ def test_every_type(device, dtype):
     same(ops.top_k(tensor, 3)[0], np.sort(x)[:, :-4:-1])
 
 
-def test_integer_products_do_not_overflow_their_own_type(request, device):
-    bed_faults.expect_on_nvidia(request, device, bed_faults.WIDE_PRODUCT)
+def test_integer_products_do_not_overflow_their_own_type(device):
     x = np.int8([100, -100, 100, 100, 100, 3])
     same(ops.reduce(device.tensor(x), "multiply"), x.prod())
 
 
-def test_a_long_integer_product(request, device):
-    bed_faults.expect(request, bed_faults.WIDE_PRODUCT)
+def test_a_long_integer_product(device):
     x = np.arange(1, 17, dtype="i4")
     same(ops.reduce(device.tensor(x), "multiply"), x.prod(dtype="i8"))
 

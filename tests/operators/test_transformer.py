@@ -22,7 +22,7 @@ def check(device, function, arrays, expected, **options):
     assert (result.dtype, result.shape) == (arrays[0].dtype, expected.shape)
     tolerance = 1e-2 if result.dtype == "f2" else 1e-5
     assert_allclose(result, expected, rtol=tolerance, atol=tolerance)
-    assert_array_equal(device.compile(function)(*tensors, **options).numpy(), result, strict=True)
+    assert_array_equal(device.compile(function, mode="replay")(*tensors, **options).numpy(), result, strict=True)
 
 
 def attended(query, key, value, offset, scale=None):

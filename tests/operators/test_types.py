@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import pydxml as dx
 from pydxml import ops
-from pydxml.compute._arguments import substitute
+from pydxml.compute.eager._arguments import substitute
 from pydxml.selftest._case import on
 from pydxml.selftest._cases import CASES
 from tests.operators.tracing import descriptions
@@ -45,7 +45,7 @@ def test_float32_stands_in(device, source):
     result = function(ops, ARRAY, *tensors).numpy()
     assert (result.dtype, expected.dtype) == ("f4", "f8")
     assert_allclose(result, expected, rtol=1e-5)
-    compiled = device.compile(lambda *arguments: function(ops, *arguments))
+    compiled = device.compile(lambda *arguments: function(ops, *arguments), mode="replay")
     assert_array_equal(compiled(ARRAY, *tensors).numpy(), result, strict=True)
 
 

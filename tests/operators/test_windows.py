@@ -150,9 +150,10 @@ def test_max_pooling_and_back(device, sliding, dtype):
     check(result, np.bincount(first.ravel(), gradient.ravel(), x.size).reshape(x.shape))
 
 
-def test_max_pooling_passes_over_nan(device):
-    x = device.tensor(np.float32([[[-np.inf, np.nan, 1]]]))
-    assert ops.max_pooling(x, 2).numpy().tolist() == [[[np.finfo("f4").min, 1]]]
+def test_max_pooling_passes_over_nan_only_with_fast_math(device, fast):
+    x = np.float32([[[-np.inf, np.nan, 1]]])
+    assert np.isnan(ops.max_pooling(device.tensor(x), 2).numpy()).all()
+    assert ops.max_pooling(fast.tensor(x), 2).numpy().tolist() == [[[np.finfo("f4").min, 1]]]
 
 
 @few

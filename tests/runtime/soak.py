@@ -10,7 +10,8 @@ import numpy as np
 
 import pydxml as dx
 from pydxml import ops
-from pydxml.compute import _compiled, _device
+from pydxml.compute.executor import _device
+from pydxml.compute.jit import _compiled
 from pydxml.runtime import _bindings, _pool
 from tests.holding import held
 

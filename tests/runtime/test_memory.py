@@ -7,6 +7,7 @@ import pytest
 
 import pydxml as dx
 from pydxml import ops
+from pydxml.adapters import _dxcore, _dxgi, _system
 from pydxml.runtime import _pool
 from tests.holding import held
 from tests.standins import d3d12 as bed
@@ -63,9 +64,15 @@ def test_the_limit_is_a_quarter_of_the_budget(budget, kept):
 def test_the_limit_follows_a_budget_that_shrinks(monkeypatch):
     monkeypatch.setattr(_pool, "_BUDGET_SECONDS", 0)
     with dx.Device() as device:
+        monkeypatch.setattr(_system, "_factories", None)  # no adapters are listed for it
         tensors = [device.empty(MIB, np.uint8) for _ in range(8)]
         del tensors
         assert device.memory_use().pooled == 8 * MIB
-        monkeypatch.setattr(dx.Adapter, "memory_budget", lambda adapter: dx.MemoryBudget(8 * MIB, 0))
+        for module in _dxcore, _dxgi:
+            monkeypatch.setattr(module, "memory_budget", lambda adapter, local: (8 * MIB, 0))
         kept = device.empty(MIB // 2, np.uint8)
         assert device.memory_use() == (kept.nbytes, MIB)
+
+
+def test_a_huge_buffer_is_hardly_rounded_up():
+    assert 0 <= _pool.size_class(wanted := int(3.51 * 2**30)) - wanted < 16 * MIB

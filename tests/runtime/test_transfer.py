@@ -65,8 +65,10 @@ def test_the_array_may_change_once_it_is_given(device):
     assert [tensor.numpy()[3] for tensor in tensors[::37]] == list(range(0, 300, 37))
 
 
-def test_python_data_gets_numpys_type_or_the_one_named(device):
-    assert device.tensor([1.5]).dtype == "float64"
+def test_python_data_gets_numpys_type_or_the_one_named_but_floats_get_float32(device):
+    assert {device.tensor(each).dtype for each in (1.5, [1.5], [], [(1, 2.5)])} == {np.dtype("f4")}
+    assert {device.tensor(each).dtype for each in (np.float64(1), np.ones(2), [np.ones(2)])} == {np.dtype("f8")}
+    assert device.tensor([1]).dtype == "int64"
     assert_array_equal(device.tensor([[1, 2]], "f2").numpy(), np.float16([[1, 2]]), strict=True)
 
 

@@ -70,17 +70,17 @@ class TestFaults:
             ("activations-celu", "float32", "removed", ["eager"], "on"),
             ("activations-elu", "float32", "crashed", ["graph"], "on"),
             ("activations-gelu", "float16", "hung", ["replay"], "on"),
-            ("activations-relu", "float16", "wrong", [*MODES, "fused"], "on"),
+            ("activations-relu", "float16", "wrong", [*MODES, "fused", "fast_math"], "on"),
             ("activations-sigmoid", "float32", "wrong", ["replay"], "both"),
             ("activations-softsign", "float16", "wrong", ["graph"], "both"),
             ("activations-softsign", "float32", "debug", ["eager"], "off"),
-            ("matrix-matmul", "float16", "refused", [*MODES, "fused"], "both"),
+            ("matrix-matmul", "float16", "refused", [*MODES, "fused", "fast_math"], "both"),
         ]
 
     def test_all_the_rest_runs(self, faulty):
         [adapter] = faulty[1]["adapters"]
-        assert adapter["counts"]["activations"] == {"ok": 78, "unsupported": 0, "skipped": 6, "failed": 12}
-        assert adapter["counts"]["reduction"] == {"ok": 12, "unsupported": 0, "skipped": 0, "failed": 0}
+        assert adapter["counts"]["activations"] == {"ok": 94, "unsupported": 0, "skipped": 9, "failed": 13}
+        assert adapter["counts"]["reduction"] == {"ok": 16, "unsupported": 0, "skipped": 0, "failed": 0}
 
     def test_only_what_is_right_without_metacommands_is_the_vendors(self, faulty):
         failures = faulty[1]["adapters"][0]["failures"]
@@ -148,7 +148,7 @@ def test_the_manuals_subset_shows_progress_and_prints_only_json(device, monkeypa
     assert main([*command.split(), "--adapter", device.adapter.description]) == 0
     [adapter] = json.loads(capsys.readouterr().out)["adapters"]
     assert [*adapter["counts"]] == ["device", "transfer", "activations"]
-    assert re.search(r"[1-9]/10 .*(transfer|activations)-", sys.stderr.getvalue())
+    assert re.search(r"[1-9]/12 .*(transfer|activations)-", sys.stderr.getvalue())
 
 
 @pytest.mark.parametrize(

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import math
 
-from pydxml.compute._description import real
-from pydxml.compute._emitting import element_wise, emit, operator
-from pydxml.compute._layout import Integers, as_axes
-from pydxml.compute._operands import FLOATS, Operand, like, operand, types
-from pydxml.compute._trace import Value
-from pydxml.compute._view import View
+from pydxml.compute.ir._description import real
+from pydxml.compute.ir._emitting import apply, emit, formula, in_float32, operator
+from pydxml.compute.ir._layout import Integers, as_axes
+from pydxml.compute.ir._operands import FLOATS, Operand, like, operand, types
+from pydxml.compute.ir._trace import Value
+from pydxml.compute.ir._view import View
 from pydxml.compute.rules._broadcasting import gradient, together, unary
 from pydxml.compute.rules._casting import floating, promoted
-from pydxml.raw import ArgumentError
+from pydxml.raw import ArgumentError, one_of
 
 _RECTIFIABLE = FLOATS + types("int8 int16 int32")
 
@@ -58,12 +58,16 @@ def elu(x: Operand, *, alpha: float = 1.0, out: View | None = None) -> Value:
 
 
 @operator("ACTIVATION_GELU")
-def gelu(x: Operand, *, out: View | None = None) -> Value:
+def gelu(x: Operand, *, approximate: str = "none", out: View | None = None) -> Value:
     """x * (1 + erf(x / sqrt(2))) / 2.
+
+    `approximate="tanh"` gives the form that GPT-2 has, with tanh(sqrt(2 / pi) * (x + 0.044715 * x ** 3)) for the erf.
 
     >>> ops.gelu([-1.0, 1.0]).numpy().round(2)
     array([-0.16,  0.84], dtype=float32)
     """
+    if one_of(approximate, "approximate", ("none", "tanh")) == "tanh":
+        return formula(_tanh_gelu, floating(x=x)[0])
     return _activate("ACTIVATION_GELU", x)
 
 
@@ -161,12 +165,22 @@ def softsign(x: Operand, *, out: View | None = None) -> Value:
 
 @operator("ACTIVATION_SWISH")
 def swish(x: Operand, *, sigmoid_input_scale: float = 1.0, out: View | None = None) -> Value:
-    """x * sigmoid(sigmoid_input_scale * x), also known as SiLU.
+    """x * sigmoid(sigmoid_input_scale * x).
 
     >>> ops.swish([-1.0, 2.0]).numpy().round(2)
     array([-0.27,  1.76], dtype=float32)
     """
     return _activate("ACTIVATION_SWISH", x, SigmoidInputScale=sigmoid_input_scale)
+
+
+@operator("ACTIVATION_SWISH")
+def silu(x: Operand, *, out: View | None = None) -> Value:
+    """x * sigmoid(x), which is `swish` with its default scale.
+
+    >>> ops.silu([-1.0, 2.0]).numpy().round(2)
+    array([-0.27,  1.76], dtype=float32)
+    """
+    return swish(x)
 
 
 @operator("ACTIVATION_THRESHOLDED_RELU")
@@ -195,7 +209,7 @@ def softplus(x: Operand, *, steepness: float = 1.0, out: View | None = None) -> 
 def shrink(x: Operand, *, bias: float = 0.0, threshold: float = 0.5, out: View | None = None) -> Value:
     """x moved toward zero by bias where abs(x) is above threshold, else 0.
 
-    Integers go through float32, and are rounded.
+    Integers are rounded.
 
     >>> ops.shrink([-3.0, 1.0, 3.0], bias=1, threshold=2).numpy()
     array([-2.,  0.,  2.], dtype=float32)
@@ -210,7 +224,7 @@ def shrink(x: Operand, *, bias: float = 0.0, threshold: float = 0.5, out: View |
 
 @operator("ACTIVATION_RELU")
 def relu(x: Operand, *, out: View | None = None) -> Value:
-    """x where it is positive, else 0, also for NaN.
+    """x where it is positive, else 0. NaN stays.
 
     >>> ops.relu([-1.0, 2.0]).numpy()
     array([0., 2.], dtype=float32)
@@ -238,8 +252,7 @@ def parameterized_relu(x: Operand, slope: Operand, *, out: View | None = None) -
     array([-2., -1.,  4.], dtype=float32)
     """
     x, slope = promoted(_RECTIFIABLE, x=x, slope=slope)
-    x, slope = together(x=x, slope=slope)
-    return element_wise("ACTIVATION_PARAMETERIZED_RELU", {"InputTensor": x, "SlopeTensor": slope}, x.dtype)
+    return apply("ACTIVATION_PARAMETERIZED_RELU", *together(x=x, slope=slope))
 
 
 @operator("ACTIVATION_SOFTMAX", "ACTIVATION_SOFTMAX1")
@@ -271,6 +284,12 @@ def hardmax(x: Operand, axes: Integers | None = -1, *, out: View | None = None) 
     array([0., 1., 0.], dtype=float32)
     """
     return _over_axes("ACTIVATION_HARDMAX", operand(x, "x", FLOATS, exact=True), axes)
+
+
+@in_float32
+def _tanh_gelu(x: Value) -> Value:
+    """(1 + tanh(u)) / 2 is sigmoid(2 u), in which nothing cancels."""
+    return x * apply("ACTIVATION_SIGMOID", (x + 0.044715 * x * x * x) * math.sqrt(8 / math.pi))
 
 
 def _activate(name: str, x: Operand, /, **attributes: float) -> Value:

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from pydxml.compute._emitting import operator
-from pydxml.compute._operands import BOOL, FLOATS, INTEGERS, NUMBERS, UNSIGNED, Operand, Types, common_type, types
-from pydxml.compute._trace import Value
-from pydxml.compute._view import View
-from pydxml.compute.rules._broadcasting import binary, unary
-from pydxml.compute.rules._casting import floating, in_float32, promoted
-from pydxml.compute.rules._comparison import equal, not_equal, where
+import math
+
+from pydxml.compute.ir._emitting import BOOL, FLOAT32, FLOAT64, cast, in_float32, isinf, operator, where
+from pydxml.compute.ir._operands import FLOATS, INTEGERS, NUMBERS, UNSIGNED, Operand, Types, common_type, types
+from pydxml.compute.ir._trace import Value, current
+from pydxml.compute.ir._view import View
+from pydxml.compute.rewrite._division import is_opposed
+from pydxml.compute.rewrite._elementary import LARGEST_DIVISOR, copysign, floor, quotient, rint
+from pydxml.compute.rules._broadcasting import binary, binary_formula
+from pydxml.compute.rules._casting import as_float32, floating, promoted
 from pydxml.compute.rules._fusing import Activation, fused
 
 _WORDS = FLOATS + types("int32 uint32")
@@ -58,9 +61,10 @@ def divide(a: Operand, b: Operand, *, out: View | None = None) -> Value:
     array([0.25, 1.5 ], dtype=float32)
     """
     dtype, (a, b) = common_type(a=a, b=b)
-    if dtype in (*INTEGERS, BOOL):
-        a, b = in_float32(a=a, b=b)
-    return binary("ELEMENT_WISE_DIVIDE", *_pair(FLOATS, a, b))
+    a, b = as_float32(a=a, b=b) if dtype in (*INTEGERS, BOOL) else _pair(FLOATS, a, b)
+    known = current().known(b)
+    may_be_huge = dtype in (FLOAT32, FLOAT64) and (known is None or (abs(known) >= LARGEST_DIVISOR).any())
+    return binary_formula(quotient, a, b) if may_be_huge and not current().fast_math else binary("DIVIDE", a, b)
 
 
 @operator("ELEMENT_WISE_DIVIDE")
@@ -77,26 +81,24 @@ def truncate_divide(a: Operand, b: Operand, *, out: View | None = None) -> Value
 def floor_divide(a: Operand, b: Operand, *, out: View | None = None) -> Value:
     """a // b. For integers it is 0 where b is.
 
-    For floats it is the floor of the rounded quotient, so 1 // 0.1 is 10 where NumPy has 9.
-
     >>> ops.floor_divide(np.int32([7, -7]), 2).numpy().tolist()
     [3, -4]
     """
     top, bottom = _pair(NUMBERS, a, b)
     if top.dtype in FLOATS:
-        return unary("ELEMENT_WISE_FLOOR", divide(top, bottom))
-    quotient = _division("ELEMENT_WISE_DIVIDE", top, bottom, b)
+        return (
+            floor(binary("DIVIDE", top, bottom)) if current().fast_math else binary_formula(_floor_divide, top, bottom)
+        )
+    cut = _division("ELEMENT_WISE_DIVIDE", top, bottom, b)
     if top.dtype in UNSIGNED:
-        return quotient
-    # The two remainders differ just where cutting toward zero rounded up.
-    return subtract(quotient, not_equal(fmod(top, b), remainder(top, b)))
+        return cut
+    rest = top - cut * bottom  # where its sign is not the divisor's, cutting toward zero rounded up
+    return where((rest != 0) & (bottom != 0) & ((rest < 0) ^ (bottom < 0)), cut - 1, cut)
 
 
 @operator("ELEMENT_WISE_MODULUS_FLOOR")
 def remainder(a: Operand, b: Operand, *, out: View | None = None) -> Value:
     """a % b, with the sign of b. For integers it is 0 where b is.
-
-    For floats it comes from the rounded quotient, so it loses digits as that grows, and an infinite b gives NaN.
 
     >>> ops.remainder(np.int32([7, -7]), 3).numpy().tolist()
     [1, 2]
@@ -108,8 +110,6 @@ def remainder(a: Operand, b: Operand, *, out: View | None = None) -> Value:
 def fmod(a: Operand, b: Operand, *, out: View | None = None) -> Value:
     """The remainder of a / b, with the sign of a. For integers it is 0 where b is.
 
-    For floats it comes from the rounded quotient, so it loses digits as that grows, and an infinite b gives NaN.
-
     >>> ops.fmod(np.int32([7, -7]), 3).numpy().tolist()
     [1, -1]
     """
@@ -118,7 +118,7 @@ def fmod(a: Operand, b: Operand, *, out: View | None = None) -> Value:
 
 @operator("ELEMENT_WISE_ATAN_YX")
 def atan2(a: Operand, b: Operand, *, out: View | None = None) -> Value:
-    """The angle of the point with y = a and x = b, from -pi to pi. The result for NaN is undefined.
+    """The angle of the point with y = a and x = b, from -pi to pi.
 
     >>> ops.atan2([1.0, -1.0], [-1.0, 2.0]).numpy().round(2)
     array([ 2.36, -0.46], dtype=float32)
@@ -158,4 +158,12 @@ def _division(name: str, a: Value, b: Value, given: Operand) -> Value:
     result = binary(name, a, b)
     if a.dtype in FLOATS or (isinstance(given, int) and given):
         return result
-    return where(equal(b, 0), 0, result)  # shaders give all ones there, and NumPy 0
+    return where(b == 0, 0, result)  # shaders give all ones there, and NumPy 0
+
+
+@in_float32
+def _floor_divide(a: Value, b: Value) -> Value:
+    """It goes with `remainder`. Infinities give what `/` does, as the array API standard has it."""
+    rest, plain = a % b, quotient(a, b)
+    exact = rint(quotient(a - rest, b)) - cast(is_opposed(rest, b), FLOAT32)
+    return where((abs(plain) < math.inf) & ~isinf(b), copysign(exact, plain), plain)

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from pydxml.compute._description import MAX_RANK, scalar
-from pydxml.compute._emitting import emit, emit_all, operator
-from pydxml.compute._layout import Integers, Shape, as_axis, dense, integer, integers
-from pydxml.compute._operands import Operand, operand
-from pydxml.compute._options import DepthSpaceOrder, PaddingMode, option
-from pydxml.compute._trace import Value, padded
-from pydxml.compute._view import View
+from pydxml.compute.ir._description import MAX_RANK, scalar
+from pydxml.compute.ir._emitting import emit, emit_all, operator
+from pydxml.compute.ir._layout import Integers, Shape, as_axis, dense, integer, integers
+from pydxml.compute.ir._operands import Operand, operand
+from pydxml.compute.ir._options import DepthSpaceOrder, PaddingMode, option
+from pydxml.compute.ir._trace import Value, padded
+from pydxml.compute.ir._view import View
 from pydxml.compute.rules._axes import AXIS, ORDERED, RANKS, UNPACKED, around, folded, per_axis, replaced, widened
 from pydxml.compute.rules._casting import promoted
 from pydxml.compute.rules._creation import fill_value_constant, fits_float_field

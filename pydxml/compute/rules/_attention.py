@@ -5,13 +5,13 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from pydxml.compute._description import flag, real
-from pydxml.compute._emitting import emit_all, operator
-from pydxml.compute._layout import Shape, dense, integer
-from pydxml.compute._operands import BOOL, FLOATS, INTEGERS, Operand, broadcast, operand
-from pydxml.compute._options import MultiheadAttentionMaskType, option
-from pydxml.compute._trace import Value
-from pydxml.compute._view import View
+from pydxml.compute.ir._description import flag, real
+from pydxml.compute.ir._emitting import BOOL, emit_all, operator
+from pydxml.compute.ir._layout import Shape, dense, integer
+from pydxml.compute.ir._operands import FLOATS, INTEGERS, Operand, broadcast, operand
+from pydxml.compute.ir._options import MultiheadAttentionMaskType, option
+from pydxml.compute.ir._trace import Value
+from pydxml.compute.ir._view import View
 from pydxml.compute.rules._arithmetic import add
 from pydxml.compute.rules._casting import converted
 from pydxml.compute.rules._comparison import where

@@ -5,10 +5,11 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from pydxml.compute._description import MAX_RANK
-from pydxml.compute._layout import Shape, integers
-from pydxml.compute._operands import BOOL, NUMBERS, types
-from pydxml.compute._trace import Value
+from pydxml.compute.ir._description import MAX_RANK
+from pydxml.compute.ir._emitting import BOOL
+from pydxml.compute.ir._layout import Shape, integers
+from pydxml.compute.ir._operands import NUMBERS, types
+from pydxml.compute.ir._trace import Value
 from pydxml.raw import ArgumentError
 
 INDEX, UINT32 = types("int64 uint32")

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from pydxml.compute._emitting import emit, emit_all, operator
-from pydxml.compute._operands import Operand, like, operand
-from pydxml.compute._trace import Value
-from pydxml.compute._view import View
+from pydxml.compute.ir._emitting import emit, emit_all, operator
+from pydxml.compute.ir._operands import Operand, like, operand
+from pydxml.compute.ir._trace import Value
+from pydxml.compute.ir._view import View
+from pydxml.compute.rules._channels import extended, floating, matching, per_channel
 from pydxml.compute.rules._fusing import Activation, fused
-from pydxml.compute.rules._statistics import extended, floating, matching, per_channel
 from pydxml.raw import ArgumentError
 
 

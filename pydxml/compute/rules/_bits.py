@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from pydxml.compute._emitting import operator
-from pydxml.compute._operands import BOOL, INTEGERS, SIGNED, UNSIGNED, Operand, operand
-from pydxml.compute._trace import Value, retyped
-from pydxml.compute._view import View
-from pydxml.compute.rules._broadcasting import binary, constant, magnitude, unary, unsigned
+from pydxml.compute.ir._emitting import BOOL, constant, operator, where
+from pydxml.compute.ir._operands import INTEGERS, UNSIGNED, Operand, operand
+from pydxml.compute.ir._trace import Value
+from pydxml.compute.ir._view import View
+from pydxml.compute.rules._broadcasting import binary, unary
 from pydxml.compute.rules._casting import promoted
-from pydxml.compute.rules._comparison import less, logical_not, where
 from pydxml.runtime import as_dtype, bits
 
 
@@ -49,8 +48,7 @@ def bitwise_not(x: Operand, *, out: View | None = None) -> Value:
     >>> ops.bitwise_not(np.uint8([0, 15])).numpy().tolist()
     [255, 240]
     """
-    x = operand(x, "x", (*INTEGERS, BOOL))
-    return logical_not(x) if x.dtype == BOOL else retyped(unary("ELEMENT_WISE_BIT_NOT", unsigned(x)), x.dtype)
+    return ~operand(x, "x", (*INTEGERS, BOOL))
 
 
 @operator("ELEMENT_WISE_BIT_COUNT")
@@ -61,7 +59,7 @@ def bitwise_count(x: Operand, *, out: View | None = None) -> Value:
     [3, 8]
     """
     x = operand(x, "x", (*INTEGERS, BOOL))
-    return unary("ELEMENT_WISE_BIT_COUNT", unsigned(magnitude(x) if x.dtype in SIGNED else x), as_dtype("uint8"))
+    return unary("ELEMENT_WISE_BIT_COUNT", abs(x).unsigned, as_dtype("uint8"))
 
 
 @operator("ELEMENT_WISE_BIT_SHIFT_LEFT")
@@ -86,19 +84,19 @@ def right_shift(a: Operand, b: Operand, *, out: View | None = None) -> Value:
     if values.dtype in UNSIGNED:
         return _shift("ELEMENT_WISE_BIT_SHIFT_RIGHT", values, counts, b)
     # DirectML shifts in zeros, so negative values are inverted before and after.
-    signs = where(less(values, 0), constant(-1, values.dtype), 0)
-    return bitwise_xor(_shift("ELEMENT_WISE_BIT_SHIFT_RIGHT", bitwise_xor(values, signs), counts, b), signs)
+    signs = where(values < 0, constant(-1, values.dtype), 0)
+    return _shift("ELEMENT_WISE_BIT_SHIFT_RIGHT", values ^ signs, counts, b) ^ signs
 
 
 def _on_bits(name: str, a: Operand, b: Operand) -> Value:
     # Unsigned types are the ones that the oldest feature levels take.
     a, b = promoted((*INTEGERS, BOOL), a=a, b=b)
-    return retyped(binary(name, unsigned(a), unsigned(b)), a.dtype)
+    return binary(name, a.unsigned, b.unsigned).retyped(a.dtype)
 
 
 def _shift(name: str, values: Value, counts: Value, given: Operand) -> Value:
     width = bits(values.dtype)
-    shifted = binary(name, unsigned(values), unsigned(counts))
+    shifted = binary(name, values.unsigned, counts.unsigned)
     if not (isinstance(given, int) and 0 <= given < width):  # shaders use only the low bits of a count
-        shifted = where(less(unsigned(counts), width), shifted, 0)
-    return retyped(shifted, values.dtype)
+        shifted = where(counts.unsigned < width, shifted, 0)
+    return shifted.retyped(values.dtype)

@@ -9,11 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from pydxml.compute._emitting import element_wise, operator
-from pydxml.compute._operands import (
+from pydxml.compute.ir._emitting import BOOL, FLOAT64, UINT64, apply, constant, operator, sign_bit
+from pydxml.compute.ir._operands import (
     ANY,
-    BOOL,
-    FLOAT64,
     FLOATS,
     INTEGERS,
     NUMBERS,
@@ -24,16 +22,16 @@ from pydxml.compute._operands import (
     element,
     operand,
 )
-from pydxml.compute._options import IsInfinityMode, option
-from pydxml.compute._trace import Value
-from pydxml.compute._view import View
-from pydxml.compute.rules._broadcasting import binary, constant, together, unary, unsigned
+from pydxml.compute.ir._options import IsInfinityMode, option
+from pydxml.compute.ir._trace import Value
+from pydxml.compute.ir._view import View
+from pydxml.compute.rewrite._ordering import ranks
+from pydxml.compute.rules._broadcasting import binary, together, unary
 from pydxml.compute.rules._casting import converted, promoted, refuse_float64
 from pydxml.raw import ArgumentTypeError
-from pydxml.runtime import DType, as_dtype, bits, host_dtype
+from pydxml.runtime import DType, host_dtype
 
 _ORDERED = (*NUMBERS, BOOL)
-_UINT64 = as_dtype("uint64")
 _SMALLEST_NORMAL = 2.0**-126
 
 
@@ -168,8 +166,7 @@ def where(condition: Operand, a: Operand, b: Operand, *, out: View | None = None
     [1, -1]
     """
     a, b = promoted(ANY, a=a, b=b)
-    condition, a, b = together(condition=_truth(condition, "condition"), a=a, b=b)
-    return element_wise("ELEMENT_WISE_IF", {"ConditionTensor": condition, "ATensor": a, "BTensor": b}, a.dtype)
+    return apply("IF", *together(condition=_truth(condition, "condition"), a=a, b=b))
 
 
 def _truth(value: Operand, name: str) -> Value:
@@ -198,9 +195,9 @@ def _compare(name: str, holds: Callable[[Any, Any], bool], a: Any, b: Any) -> Va
         raise ArgumentTypeError("the kernels depend on the number")
     if _is_integral(a) and _is_integral(b):  # uint64 and a signed type, of which a negative value is the lesser
         signed, if_negative = (a, holds(-1, 0)) if a.dtype in SIGNED else (b, holds(0, -1))
-        return where(less(signed, 0), if_negative, binary(name, converted(a, _UINT64), converted(b, _UINT64), BOOL))
+        return where(less(signed, 0), if_negative, binary(name, converted(a, UINT64), converted(b, UINT64), BOOL))
     (a, a_is_number), (b, b_is_number) = (_as_rank(each, label) for each, label in ((a, "a"), (b, "b")))
-    return logical_and(binary(name, a, b, BOOL), logical_and(a_is_number, b_is_number))
+    return binary(name, a, b, BOOL) & a_is_number & b_is_number
 
 
 def _is_integral(value: Any) -> bool:
@@ -212,24 +209,20 @@ def _is_narrower(value: Any, common: DType) -> bool:
     return _is_integral(value) or (isinstance(value, Value) and value.dtype in FLOATS and common == FLOAT64)
 
 
-def ranked(x: Value) -> tuple[Value, Value]:
-    """Integers that are ordered as these floats are, with both zeros equal; and where none is NaN."""
-    word = unsigned(x)
-    infinity = int(np.array(math.inf, host_dtype(x.dtype)).view(host_dtype(word.dtype)))
-    top = 1 << (bits(x.dtype) - 1)
-    size, middle = binary("ELEMENT_WISE_BIT_AND", word, constant(top - 1, word.dtype)), constant(top, word.dtype)
-    above, below = (binary(f"ELEMENT_WISE_{way}", middle, size) for way in ("ADD", "SUBTRACT"))
-    return where(less(word, middle), above, below), less_equal(size, infinity)
+def _ranked(x: Value) -> tuple[Value, Value]:
+    """Integers that are ordered as these floats are; and where none is NaN."""
+    order = ranks(x)
+    return order, order != 2 * sign_bit(x) - 1
 
 
 def _as_rank(value: Any, name: str) -> tuple[Value, Value]:
     """In float64, which DirectML cannot compare."""
-    return ranked(converted(value, FLOAT64) if isinstance(value, Value) else element(value, FLOAT64, name))
+    return _ranked(converted(value, FLOAT64) if isinstance(value, Value) else element(value, FLOAT64, name))
 
 
 def _compare_with_number(name: str, holds: Callable[[Any, Any], bool], x: Value, number: float) -> Value:
     """Exact for any number, also one that x's type cannot hold."""
-    x, number = unsigned(x) if x.dtype == BOOL else x, float(number) if isinstance(number, float) else number
+    x, number = x.unsigned if x.dtype == BOOL else x, float(number) if isinstance(number, float) else number
     host = host_dtype(x.dtype)
     if x.dtype in FLOATS and not math.isnan(number):
         with np.errstate(over="ignore", under="ignore"):
@@ -245,6 +238,6 @@ def _compare_with_number(name: str, holds: Callable[[Any, Any], bool], x: Value,
         name = f"ELEMENT_WISE_LOGICAL_{'LESS_THAN_OR_EQUAL' if holds(below, number) else 'GREATER_THAN'}"
     limit = constant(below, x.dtype)
     if 0 < abs(below) < _SMALLEST_NORMAL:  # a GPU would take it for 0
-        order, is_number = ranked(x)
-        return logical_and(binary(name, order, ranked(limit)[0], BOOL), is_number)
+        order, is_number = _ranked(x)
+        return binary(name, order, ranks(limit), BOOL) & is_number
     return binary(name, x, limit, BOOL)

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from pydxml.compute._emitting import operator
-from pydxml.compute._operands import BOOL, NUMBERS, Operand, operand
-from pydxml.compute._trace import Value
-from pydxml.compute._view import View
+from pydxml.compute.ir._emitting import BOOL, operator
+from pydxml.compute.ir._operands import NUMBERS, Operand, operand
+from pydxml.compute.ir._trace import Value
+from pydxml.compute.ir._view import View
 from pydxml.compute.rules._broadcasting import ScaleBias, unary
 from pydxml.compute.rules._casting import converted
 from pydxml.runtime import DTypeLike, as_dtype
@@ -28,7 +28,7 @@ def cast(x: Operand, dtype: DTypeLike, *, out: View | None = None) -> Value:
     """x converted to the type `dtype`.
 
     As in NumPy, integers wrap around, and floats are cut toward zero to make integers, with an undefined result if they
-    do not fit. Unlike NumPy, a device may round toward zero to make float16, and then stops at 65504.
+    do not fit.
 
     >>> ops.cast(np.float32([1.9, -1.9]), "int32").numpy()
     array([ 1, -1], dtype=int32)

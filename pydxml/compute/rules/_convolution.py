@@ -6,12 +6,12 @@ from operator import sub
 
 import numpy as np
 
-from pydxml.compute._emitting import emit, operator
-from pydxml.compute._layout import Integers, Shape, integer
-from pydxml.compute._operands import FLOATS, Operand, check_dtype, operand, types
-from pydxml.compute._options import ConvolutionDirection, ConvolutionMode, option
-from pydxml.compute._trace import Value
-from pydxml.compute._view import View
+from pydxml.compute.ir._emitting import emit, operator
+from pydxml.compute.ir._layout import Integers, Shape, integer
+from pydxml.compute.ir._operands import FLOATS, Operand, check_dtype, operand, types
+from pydxml.compute.ir._options import ConvolutionDirection, ConvolutionMode, option
+from pydxml.compute.ir._trace import Value
+from pydxml.compute.ir._view import View
 from pydxml.compute.rules._arithmetic import add
 from pydxml.compute.rules._creation import fill_value_constant
 from pydxml.compute.rules._fusing import Activation, as_activation, fused

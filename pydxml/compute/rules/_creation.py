@@ -6,11 +6,10 @@ import math
 
 import numpy as np
 
-from pydxml.compute._description import scalar
-from pydxml.compute._device import BaseDevice
-from pydxml.compute._emitting import emit, emit_all, operator
-from pydxml.compute._layout import Integers, as_shape, dense, integer
-from pydxml.compute._operands import (
+from pydxml.compute.ir._description import scalar
+from pydxml.compute.ir._emitting import emit, emit_all, operator
+from pydxml.compute.ir._layout import Integers, as_shape, dense, integer
+from pydxml.compute.ir._operands import (
     FLOATS,
     NUMBERS,
     Number,
@@ -22,8 +21,8 @@ from pydxml.compute._operands import (
     element,
     operand,
 )
-from pydxml.compute._trace import Value, padded
-from pydxml.compute._view import View
+from pydxml.compute.ir._trace import Value, padded
+from pydxml.compute.ir._view import AnyDevice, View
 from pydxml.compute.rules._axes import UINT32, UNPACKED
 from pydxml.raw import ArgumentError
 from pydxml.runtime import DType, DTypeLike, as_dtype
@@ -36,7 +35,7 @@ def fill_value_constant(
     dtype: DTypeLike = "float32",
     *,
     out: View | None = None,
-    device: BaseDevice | None = None,
+    device: AnyDevice | None = None,
 ) -> Value:
     """A tensor of that shape and dtype with one value throughout.
 
@@ -59,7 +58,7 @@ def fill_value_sequence(
     dtype: DTypeLike = "float32",
     *,
     out: View | None = None,
-    device: BaseDevice | None = None,
+    device: AnyDevice | None = None,
 ) -> Value:
     """A tensor of that shape and dtype that counts from `value_start` in steps of `value_delta`, in C order.
 
@@ -85,7 +84,7 @@ def diagonal_matrix(
     x: Operand | None = None,
     dtype: DTypeLike | None = None,
     out: View | None = None,
-    device: BaseDevice | None = None,
+    device: AnyDevice | None = None,
 ) -> Value:
     """Matrices with `value` on the diagonal `offset`, or on those from `offset` up to but excluding `end`.
 

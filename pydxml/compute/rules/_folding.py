@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import math
 
-from pydxml.compute._emitting import emit, operator
-from pydxml.compute._layout import Integers, Shape, as_shape, dense
-from pydxml.compute._operands import NUMBERS, Operand, operand
-from pydxml.compute._trace import Value
-from pydxml.compute._view import View
+from pydxml.compute.ir._emitting import emit, operator
+from pydxml.compute.ir._layout import Integers, Shape, as_shape, dense
+from pydxml.compute.ir._operands import NUMBERS, Operand, operand
+from pydxml.compute.ir._trace import Value
+from pydxml.compute.ir._view import View
 from pydxml.compute.rules._window import Window, check_shape
 from pydxml.raw import ArgumentError
 

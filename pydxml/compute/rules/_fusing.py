@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from pydxml.compute._description import Description
-from pydxml.compute._layout import dense
-from pydxml.compute._levels import NEWEST
-from pydxml.compute._trace import Trace, Value, current
+from pydxml.compute.ir._description import Description
+from pydxml.compute.ir._layout import dense
+from pydxml.compute.ir._trace import Trace, Value, current
 from pydxml.compute.rules import _activations
 from pydxml.compute.rules._limits import clip
 from pydxml.raw import ArgumentError, ArgumentTypeError, one_of
@@ -62,12 +61,11 @@ def fused(value: Any, name: str = "fused_activation", *, clip: bool = False) -> 
     """The value for a FusedActivation field: what the function itself would emit, without its tensors."""
     if value is None:
         return None
-    # An older DirectML is not asked here: if it cannot fuse the activation, that follows as an operator of its own.
-    activation, scratch = as_activation(value, name, clip=clip), Trace(current().stream, NEWEST)
+    activation, scratch = as_activation(value, name, clip=clip), Trace(current().stream)
     with scratch.active():
         activation._apply(scratch.new(dense(as_dtype("float32"), (2,))))
     work = scratch.nodes[0].work
-    if len(scratch.nodes) != 1 or scratch.constants or not isinstance(work, Description):
+    if len(scratch.nodes) != 1 or scratch.constants or not isinstance(work, Description) or work.operator == "FORMULA":
         raise ArgumentError(f"{name} is {value!r}, but only an activation with plain numbers can be fused")
-    operator, values = work
+    operator, values, _ = work
     return Description(operator, {**values, "InputTensor": None, "OutputTensor": None})

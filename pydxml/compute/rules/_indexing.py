@@ -1,42 +1,43 @@
 """Operators that read or write where a tensor of indices says, and those that make or expand indices.
 
-Negative indices count from the end. Indices given as Python numbers are checked. The values of a tensor or array are
-not known when a call is recorded, so DirectML's treatment of those out of range stands, and each docstring says it.
+Negative indices count from the end. One that is out of range raises: at once if it is a Python number, and else at the
+next wait, since the values of a tensor or an array are not known when a call is recorded.
 """
 
 from __future__ import annotations
 
+import functools
 import math
 
 import numpy as np
 
-from pydxml.compute._emitting import emit, emit_all, operator
-from pydxml.compute._layout import BadIndexError, Shape, as_axis, dense, integer
-from pydxml.compute._operands import BOOL, INTEGERS, Operand, broadcast, like, operand, types
-from pydxml.compute._trace import Value, padded
-from pydxml.compute._view import View
+from pydxml.compute.ir._emitting import BOOL, INT32, emit, emit_all, operator, reduced, where
+from pydxml.compute.ir._layout import BadIndexError, Shape, as_axis, as_shape, dense, integer, outside
+from pydxml.compute.ir._operands import INTEGERS, Operand, broadcast, like, operand
+from pydxml.compute.ir._trace import Value, current, flattened, padded
+from pydxml.compute.ir._view import View
+from pydxml.compute.rewrite._indexing import is_within, places
 from pydxml.compute.rules._axes import AXIS, INDEX, ORDERED, RANKS, UINT32, UNPACKED, around, folded, replaced, widened
 from pydxml.compute.rules._casting import converted
-from pydxml.compute.rules._comparison import less, where
 from pydxml.compute.rules._creation import element_type, fill_value_constant, fill_value_sequence
 from pydxml.raw import ArgumentError
 from pydxml.runtime import DTypeLike, bits
-
-(_INT32,) = types("int32")
 
 
 @operator("GATHER")
 def gather(x: Operand, indices: Operand, axis: int = 0, *, out: View | None = None) -> Value:
     """The slices of x at `indices` along an axis, as `numpy.take`.
 
-    An index out of range in a tensor or array is not reported: it reads some other element of x.
-
     >>> ops.gather([[1, 2, 3], [4, 5, 6]], [2, 0], axis=1).numpy().tolist()
     [[3, 1], [6, 4]]
     """
     x = operand(x, "x", UNPACKED)
     axis = as_axis(axis, x.ndim)
-    indices = _indices_into(indices, x.shape[axis])
+    return gathered(x, _indices_into(indices, x.shape[axis]), axis)
+
+
+def gathered(x: Value, indices: Value, axis: int = 0) -> Value:
+    """With no check. DirectML keeps a bad index within the tensor."""
     output = dense(x.dtype, around(replaced(x.shape, axis, indices.size), axis))
     return emit(
         "GATHER",
@@ -51,8 +52,6 @@ def gather(x: Operand, indices: Operand, axis: int = 0, *, out: View | None = No
 @operator("GATHER_ELEMENTS")
 def gather_elements(x: Operand, indices: Operand, axis: int = 0, *, out: View | None = None) -> Value:
     """One element of x for each of the `indices` along an axis, as `numpy.take_along_axis`.
-
-    An index out of range in a tensor or array is not reported: it reads some other element of x.
 
     >>> ops.gather_elements([[1, 2, 3], [4, 5, 6]], [[2], [0]], axis=1).numpy().tolist()
     [[3], [4]]
@@ -73,7 +72,6 @@ def scatter_elements(
     """A copy of x with `updates` written at the indices along an axis, as `numpy.put_along_axis` writes them.
 
     Of updates with the same index, any one may win.
-    An index out of range in a tensor or array is not reported: it may overwrite some other element of the result.
 
     >>> ops.scatter_elements([1, 2, 3], [2, 0], [30, 10]).numpy().tolist()
     [10, 2, 30]
@@ -85,7 +83,7 @@ def scatter_elements(
     if not updates.size:
         return x
     wide = folded(x, axis)
-    return emit(
+    scattered = emit(
         "SCATTER",
         InputTensor=wide,
         IndicesTensor=folded(indices, axis),
@@ -93,6 +91,7 @@ def scatter_elements(
         OutputTensor=like(wide),
         Axis=AXIS,
     ).reshape(x.shape)
+    return _unless_outside([(indices, x.shape[axis])], scattered, x)
 
 
 @operator("GATHER_ND", "GATHER_ND1")
@@ -100,7 +99,6 @@ def gather_nd(x: Operand, indices: Operand, *, batch_dimension_count: int = 0, o
     """The slices of x at the coordinates that lie along the last axis of `indices`.
 
     The first `batch_dimension_count` axes are common to both, and the coordinates address the axes after them.
-    A coordinate out of range in a tensor or array is not reported: it reads some other element of x.
 
     >>> ops.gather_nd([[1, 2], [3, 4]], [[1, 0], [0, 1]]).numpy().tolist()
     [3, 2]
@@ -120,8 +118,7 @@ def gather_nd(x: Operand, indices: Operand, *, batch_dimension_count: int = 0, o
 def scatter_nd(x: Operand, indices: Operand, updates: Operand, *, out: View | None = None) -> Value:
     """A copy of x with `updates` written to the slices that `gather_nd` would read at `indices`.
 
-    Of updates with the same coordinates, any one may win. A coordinate out of range in a tensor or array is not
-    reported: it may overwrite some other element of the result.
+    Of updates with the same coordinates, any one may win.
 
     >>> ops.scatter_nd([[1, 2], [3, 4]], [[1, 0]], [30]).numpy().tolist()
     [[1, 2], [30, 4]]
@@ -131,12 +128,13 @@ def scatter_nd(x: Operand, indices: Operand, updates: Operand, *, out: View | No
     updates = broadcast(operand(updates, "updates", (x.dtype,)), addressed.shape, "updates")
     if not updates.size:
         return x
-    return emit(
+    scattered = emit(
         "SCATTER_ND",
         **addressed.fields,
         UpdatesTensor=updates.reshape(addressed.slices),
         OutputTensor=like(addressed.x),
     ).reshape(x.shape)
+    return _unless_outside(addressed.columns, scattered, x)
 
 
 @operator("ONE_HOT")
@@ -151,8 +149,8 @@ def one_hot(
 ) -> Value:
     """A new axis of size `depth` that holds `values[1]` at each of the `indices`, and `values[0]` elsewhere.
 
-    An index out of range marks nothing, but DirectML reads only its low 32 bits. `dtype` defaults to the type of a
-    tensor or array of values, or else to float32.
+    An index out of range marks nothing. `dtype` defaults to the type of a tensor or array of values, or else to
+    float32.
 
     >>> ops.one_hot([2, 0], 3, dtype="int32").numpy().tolist()
     [[0, 0, 1], [1, 0, 0]]
@@ -166,7 +164,9 @@ def one_hot(
     values = operand(values, "values", UNPACKED if dtype is None else (element_type(dtype),))
     if values.shape != (2,):
         raise ArgumentError(f"values has shape {values.shape}, but it must be a pair (off, on)")
-    shape = (*indices.shape[:axis], depth, *indices.shape[axis:])
+    shape = as_shape((*indices.shape[:axis], depth, *indices.shape[axis:]))
+    if bits(indices.dtype) == 64 and 0 not in shape:  # DirectML reads only the low 32 bits
+        indices = places(indices, depth)
     return emit(
         "ONE_HOT",
         IndicesTensor=indices.reshape(around(replaced(shape, axis, 1), axis)),
@@ -198,7 +198,7 @@ def nonzero_coordinates(x: Operand, *, out: tuple[View, View] | None = None) -> 
     )
     count = count.reshape(())
     # DirectML leaves the other rows as they were, and the same call must give the same result.
-    rows = where(less(fill_value_sequence((x.size, 1), dtype=UINT32), count), coordinates.reshape(x.size, -1), 0)
+    rows = where(fill_value_sequence((x.size, 1), dtype=UINT32) < count, coordinates.reshape(x.size, -1), 0)
     return converted(count, INDEX), converted(rows[:, : x.ndim], INDEX)
 
 
@@ -206,7 +206,30 @@ def index_operand(value: Operand, name: str, low: int = -(2**63), high: int = 2*
     """Integers in a type that DirectML indexes with. Python's are checked to be from `low` to below `high`."""
     tensor = operand(value, name, (INDEX,) if isinstance(value, list | tuple) and not value else INTEGERS)
     _check_range(value, name, low, high)
-    return converted(tensor, _INT32) if bits(tensor.dtype) < 32 else tensor
+    return converted(tensor, INT32) if bits(tensor.dtype) < 32 else tensor
+
+
+def check_indices(indices: Value, low: int, high: int) -> None:
+    """Have the next wait raise if one is not from `low` to below `high`."""
+    trace = current()
+    if (known := trace.known(indices)) is not None:
+        steps = [each * known.itemsize for each in indices.strides]
+        given = np.ndarray(indices.shape, known.dtype, known, indices._start // 8, steps)
+        for index in given[(given < low) | (given >= high)][:1]:
+            raise outside(index, high)
+    elif indices.size:
+        (flat,) = flattened([converted(indices, INT32) if bits(indices.dtype) < 32 else indices])
+        emit("CHECK_INDICES", IndicesTensor=flat, OutputTensor=trace.status(), Low=low, High=high)
+
+
+def all_within(columns: list[tuple[Value, int]]) -> Value | None:
+    """Whether every index lies in an axis of its size. None if they are constants, which have been checked."""
+    each = [is_within(indices, -size, size) for indices, size in columns if current().known(indices) is None]
+    return functools.reduce(Value.__and__, [reduced("min", x.reshape(-1)).reshape(()) for x in each]) if each else None
+
+
+def _unless_outside(columns: list[tuple[Value, int]], scattered: Value, x: Value) -> Value:
+    return scattered if (is_valid := all_within(columns)) is None else where(is_valid, scattered, x)
 
 
 def _check_range(value: Operand, name: str, low: int | Shape, high: int | Shape) -> None:
@@ -221,6 +244,7 @@ def _indices_into(value: Operand, size: int) -> Value:
     indices = index_operand(value, "indices", -size, size)
     if indices.size and not size:
         raise BadIndexError(f"indices has shape {indices.shape}, but it must be empty, as the axis of x is")
+    check_indices(indices, -size, size)
     return indices
 
 
@@ -247,6 +271,9 @@ class _Addressed:
         if indices.size and 0 in axes:
             raise BadIndexError(f"{given}, but no coordinate can address an empty axis")
 
+        self.columns = [(indices[..., at], size) for at, size in enumerate(axes)]
+        for column, size in self.columns:
+            check_indices(column, -size, size)
         batch, inner = ((math.prod(sizes),) if sizes else () for sizes in (x.shape[:batches], rest))
         listed = (*batch, math.prod(indices.shape[batches:-1]))
         merged = batch + axes + inner

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from pydxml.compute._emitting import operator
-from pydxml.compute._layout import Shape, dense
-from pydxml.compute._operands import FLOATS, Operand, broadcast, common_shape, operand
-from pydxml.compute._trace import Value
-from pydxml.compute._view import View
+from pydxml.compute.ir._emitting import operator
+from pydxml.compute.ir._layout import Shape, dense
+from pydxml.compute.ir._operands import FLOATS, Operand, broadcast, common_shape, operand
+from pydxml.compute.ir._trace import Value
+from pydxml.compute.ir._view import View
 from pydxml.compute.rules._matrix import emit_product, empty_sum, product_shape
 from pydxml.compute.rules._quantization import BYTES, FLOAT32, UP_TO_32_BITS, as_scale, as_zero_point, quantized_type
 from pydxml.raw import ArgumentError

@@ -9,51 +9,37 @@ from typing import Any
 
 import numpy as np
 
-from pydxml.compute._description import real, scalar
-from pydxml.compute._emitting import operator
-from pydxml.compute._operands import (
-    BOOL,
-    FLOAT64,
-    FLOATS,
-    NUMBERS,
-    Number,
-    Operand,
-    common_type,
-    element,
-    narrowed,
-    operand,
-    types,
-)
-from pydxml.compute._trace import Value
-from pydxml.compute._view import View
-from pydxml.compute.rules._broadcasting import ScaleBias, binary, gradient, unary
+from pydxml.compute.ir._description import real, scalar
+from pydxml.compute.ir._emitting import BOOL, FLOAT64, operator
+from pydxml.compute.ir._operands import FLOATS, NUMBERS, Operand, common_type, narrowed, operand, types
+from pydxml.compute.ir._trace import Value, current
+from pydxml.compute.ir._view import View
+from pydxml.compute.rewrite import _elementary
+from pydxml.compute.rules._broadcasting import ScaleBias, binary, binary_formula, gradient, unary
 from pydxml.compute.rules._casting import converted, promoted, refuse_float64
-from pydxml.compute.rules._comparison import isnan, where
 from pydxml.compute.rules._conversion import identity
 from pydxml.raw import ArgumentError, ArgumentTypeError
 from pydxml.runtime import DType, host_dtype
 
-_HALF_MAX = 65504  # where CLIP puts a float16 limit that is larger, even an infinite one
-
 
 @operator("ELEMENT_WISE_MAX")
 def maximum(a: Operand, b: Operand, *, out: View | None = None) -> Value:
-    """The larger of a and b, or NaN if either is. `fmax` is quicker.
+    """The larger of a and b, or NaN if either is.
 
     >>> ops.maximum([1.0, 5.0, np.nan], 2).numpy().tolist()
     [2.0, 5.0, nan]
     """
-    return _with_nans(fmax, a, b)
+    return _with_nans(_elementary.maximum, fmax, a, b)
 
 
 @operator("ELEMENT_WISE_MIN")
 def minimum(a: Operand, b: Operand, *, out: View | None = None) -> Value:
-    """The smaller of a and b, or NaN if either is. `fmin` is quicker.
+    """The smaller of a and b, or NaN if either is.
 
     >>> ops.minimum([1.0, 5.0, np.nan], 2).numpy().tolist()
     [1.0, 2.0, nan]
     """
-    return _with_nans(fmin, a, b)
+    return _with_nans(_elementary.minimum, fmin, a, b)
 
 
 @operator("ELEMENT_WISE_MAX")
@@ -80,7 +66,7 @@ def fmin(a: Operand, b: Operand, *, out: View | None = None) -> Value:
 
 @operator("ELEMENT_WISE_THRESHOLD")
 def threshold(x: Operand, min: float, *, scale_bias: ScaleBias = None, out: View | None = None) -> Value:
-    """x, or min where that is larger or x is NaN.
+    """x, or min where that is larger.
 
     >>> ops.threshold([1.0, 5.0], 2).numpy()
     array([2., 5.], dtype=float32)
@@ -102,7 +88,7 @@ def clip(
 ) -> Value:
     """x limited to the range from min to max, which are numbers or tensors. None is no limit.
 
-    Where the limits are numbers, a NaN in x becomes one of them, while NumPy keeps it.
+    A NaN in any of the three gives NaN.
 
     >>> ops.clip([-1.0, 0.5, 2.0], 0, 1).numpy()
     array([0. , 0.5, 1. ], dtype=float32)
@@ -111,16 +97,10 @@ def clip(
     limits = {name: limit for name, limit in {"min": min, "max": max}.items() if limit is not None}
     dtype, _ = common_type(x=x, **limits)
     x = narrowed(x) if dtype == FLOAT64 else converted(x, dtype)
-    dtype = x.dtype
-    if all(isinstance(limit, numbers.Real) for limit in limits.values()):
-        version, fields = _range(dtype, min, max)
-        if dtype != np.float16 or -_HALF_MAX <= fields["Min"] <= fields["Max"] <= _HALF_MAX:
-            return unary(f"ELEMENT_WISE_CLIP{version}", x, ScaleBias=scale_bias, **fields)
-    elif scale_bias is not None and any(isinstance(limit, Number) for limit in limits.values()):
-        raise ArgumentTypeError("with scale_bias, the limits must be known")
+    if all(_fits_a_field(limit, x.dtype) for limit in (min, max)):
+        version, fields = _range(x.dtype, min, max)
+        return unary(f"ELEMENT_WISE_CLIP{version}", x, ScaleBias=scale_bias, **fields)
     x = x if scale_bias is None else identity(x, scale_bias=scale_bias)
-    if not any(isinstance(limit, Value | list | tuple) for limit in limits.values()):
-        return _between(x, min, max)
     refuse_float64(**limits)
     x = x if min is None else maximum(x, min)
     return x if max is None else minimum(x, max)
@@ -145,23 +125,20 @@ def clip_grad(
     return gradient(f"ELEMENT_WISE_CLIP_GRAD{version}", x, input_gradient, **fields)
 
 
-def _with_nans(choose: Callable[[Value, Value], Value], a: Operand, b: Operand) -> Value:
-    tensors = promoted((*NUMBERS, BOOL), a=a, b=b)
-    result = choose(*tensors)
-    for given, tensor in zip((a, b), tensors, strict=True):
-        may_be_nan = math.isnan(given) if isinstance(given, int | float) else not isinstance(given, Number)
-        if result.dtype in FLOATS and may_be_nan:
-            result = where(isnan(tensor), math.nan, result)
-    return result
+def _with_nans(
+    exact: Callable[[Value, Value], Value], plain: Callable[[Value, Value], Value], a: Operand, b: Operand
+) -> Value:
+    a, b = promoted((*NUMBERS, BOOL), a=a, b=b)
+    return binary_formula(exact, a, b) if a.dtype in FLOATS and not current().fast_math else plain(a, b)
 
 
-def _between(x: Value, low: Any, high: Any) -> Value:
-    """What the CLIP operators give, with the limits as inputs."""
-    lowest, highest = _ends(x.dtype)
-    low, high = (
-        element(end if each is None else each, x.dtype, "a limit") for each, end in ((low, lowest), (high, highest))
+def _fits_a_field(limit: Any, dtype: DType) -> bool:
+    """CLIP takes a float16 limit that is larger than 65504 to be that, even an infinite one."""
+    if limit is None or (isinstance(limit, float) and math.isinf(limit)):
+        return dtype != np.float16
+    return isinstance(limit, numbers.Real) and (
+        dtype not in FLOATS or abs(float(limit)) <= float(np.finfo(host_dtype(dtype)).max)
     )
-    return fmax(fmin(low, high), fmin(high, x))  # in this order, even zeros get the same signs
 
 
 def _ends(dtype: DType) -> tuple[float, float]:

@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
+import functools
 import math
-from collections.abc import Callable
 from typing import Any
 
-from pydxml.compute._description import MAX_RANK, real
-from pydxml.compute._emitting import emit, operator
-from pydxml.compute._layout import Layout, Shape, dense, merged
-from pydxml.compute._operands import FLOATS, Operand, broadcast, common_shape, operand
-from pydxml.compute._options import MatrixTransform, option
-from pydxml.compute._trace import Value, padded
-from pydxml.compute._view import View
-from pydxml.compute.rules._casting import promoted
+from pydxml.compute.ir._description import MAX_RANK, real
+from pydxml.compute.ir._emitting import BOOL, emit, operator
+from pydxml.compute.ir._layout import Layout, Shape, dense, merged
+from pydxml.compute.ir._operands import FLOATS, NUMBERS, Operand, broadcast, common_shape, operand
+from pydxml.compute.ir._options import MatrixTransform, option
+from pydxml.compute.ir._trace import Value, padded
+from pydxml.compute.ir._view import View
+from pydxml.compute.rules._arithmetic import multiply
+from pydxml.compute.rules._casting import converted, promoted
 from pydxml.compute.rules._fusing import Activation, fused
+from pydxml.compute.rules._reduction import reduce
 from pydxml.raw import ArgumentError
 from pydxml.runtime import DType
+
+_MOST_PRODUCTS = 2**24  # that a product of integer matrices holds at once
 
 
 @operator("GEMM")
@@ -60,22 +64,28 @@ def gemm(
 
 @operator("GEMM")
 def matmul(a: Operand, b: Operand, *, out: View | None = None) -> Value:
-    """NumPy's matrix product, for floats: batches broadcast, and a 1-D operand is a vector.
+    """NumPy's matrix product: batches broadcast, and a 1-D operand is a vector. Integers wrap around.
 
     >>> ops.matmul([[1.0, 2.0], [3.0, 4.0]], [10.0, 1.0]).numpy()
     array([12., 34.], dtype=float32)
     """
-    return with_vectors(gemm, *promoted(FLOATS, a=a, b=b))
-
-
-def with_vectors(multiply: Callable[[Value, Value], Value], a: Value, b: Value) -> Value:
-    """A product of matrices, for operands of which either may be a vector."""
+    a, b = promoted((*NUMBERS, BOOL), a=a, b=b)
+    of_matrices = gemm if a.dtype in FLOATS else _integer_product
     for name, tensor in {"a": a, "b": b}.items():
         if not tensor.ndim:
             raise ArgumentError(f"{name} has shape (), but its rank must be at least 1; multiply takes a scalar")
     _check_inner(a, b, a.shape[-1], b.shape[-2:][0])
-    product = multiply(a[None] if a.ndim == 1 else a, b[:, None] if b.ndim == 1 else b)
+    product = of_matrices(a[None] if a.ndim == 1 else a, b[:, None] if b.ndim == 1 else b)
     return product.reshape(product.shape[:-2] + a.shape[-2:-1] + b.shape[1:][-1:])
+
+
+def _integer_product(a: Value, b: Value) -> Value:
+    step = max(1, _MOST_PRODUCTS // max(1, math.prod(product_shape(a, b))))
+    sums = (
+        reduce(multiply(a[..., at : at + step, None], b[..., None, at : at + step, :]), "sum", -2)
+        for at in range(0, max(1, a.shape[-1]), step)
+    )
+    return converted(functools.reduce(Value.__add__, sums), a.dtype)
 
 
 def product_shape(a: Value, b: Value, trans_a: str = "none", trans_b: str = "none") -> Shape:

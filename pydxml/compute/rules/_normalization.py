@@ -5,15 +5,15 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from pydxml.compute._description import flag
-from pydxml.compute._emitting import emit, operator
-from pydxml.compute._layout import Integers, as_axes, as_axis, integer
-from pydxml.compute._operands import FLOATS, Operand, broadcast, like, operand
-from pydxml.compute._trace import Value, padded
-from pydxml.compute._view import View
+from pydxml.compute.ir._description import flag
+from pydxml.compute.ir._emitting import emit, operator
+from pydxml.compute.ir._layout import Integers, as_axes, as_axis, integer
+from pydxml.compute.ir._operands import FLOATS, Operand, broadcast, like, operand
+from pydxml.compute.ir._trace import Value, padded
+from pydxml.compute.ir._view import View
 from pydxml.compute.rules._arithmetic import subtract
+from pydxml.compute.rules._channels import extended, floating, matching
 from pydxml.compute.rules._fusing import Activation, fused
-from pydxml.compute.rules._statistics import extended, floating, matching
 from pydxml.raw import ArgumentError
 
 

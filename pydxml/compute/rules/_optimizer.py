@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from pydxml.compute._description import real
-from pydxml.compute._emitting import emit_all, operator
-from pydxml.compute._operands import FLOATS, INTEGERS, Number, Operand, element, like, operand, types
-from pydxml.compute._trace import Value
-from pydxml.compute._view import View
+from pydxml.compute.ir._description import real
+from pydxml.compute.ir._emitting import constant, emit_all, operator
+from pydxml.compute.ir._operands import FLOATS, INTEGERS, Number, Operand, element, like, operand, types
+from pydxml.compute.ir._trace import Value
+from pydxml.compute.ir._view import View
 from pydxml.compute.rules._arithmetic import add, multiply
-from pydxml.compute.rules._broadcasting import constant
 from pydxml.compute.rules._casting import converted
-from pydxml.compute.rules._statistics import matching
+from pydxml.compute.rules._channels import matching
 from pydxml.raw import ArgumentError
 
 (_STEP,) = types("uint32")

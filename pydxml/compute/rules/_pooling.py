@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import math
 
-from pydxml.compute._description import flag
-from pydxml.compute._emitting import emit, emit_all, operator
-from pydxml.compute._layout import Integers, Shape, as_shape, dense, integer
-from pydxml.compute._operands import FLOATS, INTEGERS, NUMBERS, Operand, operand, types
-from pydxml.compute._trace import Value
-from pydxml.compute._view import View
+from pydxml.compute.ir._description import flag
+from pydxml.compute.ir._emitting import emit, emit_all, operator
+from pydxml.compute.ir._layout import Integers, Shape, as_shape, dense, integer
+from pydxml.compute.ir._operands import FLOATS, INTEGERS, NUMBERS, Operand, operand, types
+from pydxml.compute.ir._trace import Value
+from pydxml.compute.ir._view import View
 from pydxml.compute.rules._casting import converted
 from pydxml.compute.rules._creation import fill_value_constant
+from pydxml.compute.rules._indexing import check_indices
 from pydxml.compute.rules._quantized_window import BYTES, quantization
 from pydxml.compute.rules._window import MAX_COORDINATE, Window, check_shape, planar, planar_output
 from pydxml.raw import ArgumentError
@@ -93,7 +94,6 @@ def max_pooling(
     """The largest element of each window of x (batch, channels, *spatial), which is never the padding.
 
     `return_indices` adds a second result: where the first such element is in the whole of x, flattened in C order.
-    Unlike NumPy, DirectML passes over NaN, and a window with nothing above -inf gives the lowest finite value.
 
     >>> largest, indices = ops.max_pooling([[[1.0, 3.0, 9.0, 5.0]]], 2, strides=2, return_indices=True)
     >>> largest.numpy().tolist(), indices.numpy().tolist()
@@ -117,8 +117,6 @@ def max_pooling(
 def max_unpooling(x: Operand, indices: Operand, shape: Integers, *, out: View | None = None) -> Value:
     """Zeros of that shape, with the elements of x put back at the flat indices that `max_pooling` returned.
 
-    The indices are not read on the host: what comes of one that is negative or too large is up to DirectML.
-
     >>> ops.max_unpooling([[[3.0, 9.0]]], [[[1, 2]]], (1, 1, 4)).numpy().tolist()
     [[[0.0, 3.0, 9.0, 0.0]]]
     """
@@ -128,6 +126,8 @@ def max_unpooling(x: Operand, indices: Operand, shape: Integers, *, out: View | 
     sizes = _unpooled(shape, x, "x")
     if not x.size:
         return fill_value_constant(sizes, 0, x.dtype)
+
+    check_indices(indices, 0, math.prod(sizes))
 
     def flat(shape: Shape) -> Shape:
         return (*shape[:2], math.prod(shape[2:-1]), shape[-1])

@@ -6,11 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from pydxml.compute._emitting import element_wise, emit, emit_all, operator
-from pydxml.compute._layout import as_axis, dense, integer, merged
-from pydxml.compute._operands import FLOATS, Operand, Types, broadcast, check_dtype, common_shape, like, operand, types
-from pydxml.compute._trace import Value, padded
-from pydxml.compute._view import View
+from pydxml.compute.ir._emitting import apply, emit, emit_all, operator
+from pydxml.compute.ir._layout import as_axis, dense, integer, merged
+from pydxml.compute.ir._operands import (
+    FLOATS,
+    Operand,
+    Types,
+    broadcast,
+    check_dtype,
+    common_shape,
+    like,
+    operand,
+    types,
+)
+from pydxml.compute.ir._trace import Value, padded
+from pydxml.compute.ir._view import View
 from pydxml.raw import ArgumentError
 from pydxml.runtime import DType, DTypeLike, as_dtype
 
@@ -41,7 +51,7 @@ def quantize_linear(
     x = operand(x, "x", FLOATS + types("int32"))
     result = quantized_type(dtype, zero_point, "zero_point")
     scale = as_scale(scale, "scale", (x.dtype,) if x.dtype in FLOATS else FLOAT32)
-    return element_wise("ELEMENT_WISE_QUANTIZE_LINEAR", _linear(x, scale, zero_point, result, axis), result)
+    return apply("QUANTIZE_LINEAR", *_linear(x, scale, zero_point, result, axis), dtype=result)
 
 
 @operator("ELEMENT_WISE_DEQUANTIZE_LINEAR")
@@ -56,7 +66,7 @@ def dequantize_linear(
     array([-1. ,  0.5], dtype=float32)
     """
     x, scale = operand(x, "x", UP_TO_32_BITS), as_scale(scale, "scale", FLOATS)
-    return element_wise("ELEMENT_WISE_DEQUANTIZE_LINEAR", _linear(x, scale, zero_point, x.dtype, axis), scale.dtype)
+    return apply("DEQUANTIZE_LINEAR", *_linear(x, scale, zero_point, x.dtype, axis), dtype=scale.dtype)
 
 
 @operator("QUANTIZE")
@@ -191,7 +201,7 @@ def _is_typed(value: Any) -> bool:
     return isinstance(value, Value | np.generic)
 
 
-def _linear(x: Value, scale: Value, zero_point: Any, dtype: DType, axis: int) -> dict[str, Value]:
+def _linear(x: Value, scale: Value, zero_point: Any, dtype: DType, axis: int) -> list[Value]:
     axis = integer(axis, "axis")
 
     def spread(tensor: Value, name: str) -> Value:
@@ -209,11 +219,7 @@ def _linear(x: Value, scale: Value, zero_point: Any, dtype: DType, axis: int) ->
 
     # The zero point is optional only from feature level 6.2.
     zero_point = operand(0 if zero_point is None else zero_point, "zero_point", (dtype,))
-    return {
-        "InputTensor": x,
-        "ScaleTensor": spread(scale, "scale"),
-        "ZeroPointTensor": spread(zero_point, "zero_point"),
-    }
+    return [x, spread(scale, "scale"), spread(zero_point, "zero_point")]
 
 
 def _blocked(name: str, x: Value, scale: Value, zero_point: Any, quantized: DType, result: DType) -> Value:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from pydxml.compute._operands import Operand, operand, types
-from pydxml.compute._trace import Value
+from pydxml.compute.ir._operands import Operand, operand, types
+from pydxml.compute.ir._trace import Value
 from pydxml.compute.rules._window import per_channel
 from pydxml.raw import ArgumentError
 from pydxml.runtime import DType

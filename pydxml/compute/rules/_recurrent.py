@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from pydxml.compute._description import flag, real
-from pydxml.compute._emitting import emit_all, operator
-from pydxml.compute._layout import Shape, dense
-from pydxml.compute._operands import FLOATS, INTEGERS, Operand, operand
-from pydxml.compute._options import RecurrentNetworkDirection, option
-from pydxml.compute._trace import Value, padded
-from pydxml.compute._view import View
+from pydxml.compute.ir._description import flag, real
+from pydxml.compute.ir._emitting import emit_all, operator
+from pydxml.compute.ir._layout import Shape, dense
+from pydxml.compute.ir._operands import FLOATS, INTEGERS, Operand, operand
+from pydxml.compute.ir._options import RecurrentNetworkDirection, option
+from pydxml.compute.ir._trace import Value, padded
+from pydxml.compute.ir._view import View
 from pydxml.compute.rules._casting import converted
 from pydxml.compute.rules._fusing import Activation, as_activation, fused
 from pydxml.compute.rules._limits import minimum

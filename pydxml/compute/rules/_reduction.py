@@ -7,14 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from pydxml.compute._description import flag
-from pydxml.compute._emitting import emit, emit_all, operator
-from pydxml.compute._layout import Integers, Shape, as_axes, as_axis, dense, integer
-from pydxml.compute._operands import FLOATS, UNSIGNED, Operand, like, operand, types
-from pydxml.compute._options import AxisDirection, ReduceFunction, option
-from pydxml.compute._trace import Value, padded
-from pydxml.compute._view import View
-from pydxml.compute.rules._arithmetic import add, subtract
+from pydxml.compute.ir._description import flag
+from pydxml.compute.ir._emitting import emit, emit_all, operator
+from pydxml.compute.ir._layout import Integers, Shape, as_axes, as_axis, dense, integer
+from pydxml.compute.ir._operands import FLOATS, UNSIGNED, Operand, like, operand, types
+from pydxml.compute.ir._options import AxisDirection, ReduceFunction, option
+from pydxml.compute.ir._trace import Value, padded
+from pydxml.compute.ir._view import View
 from pydxml.compute.rules._axes import AXIS, INDEX, ORDERED, RANKS, UINT32, around, folded, replaced, widened
 from pydxml.compute.rules._casting import converted, fractional
 from pydxml.compute.rules._creation import fill_value_constant
@@ -40,8 +39,7 @@ def reduce(
     """Combine the elements along `axes`, or all of them.
 
     `function` is "sum", "multiply", "average", "max", "min", "argmax", "argmin", "l1", "l2", "sum_square", "log_sum" or
-    "log_sum_exp". Sums and products of integers and bools have 64 bits, as in NumPy. Unlike NumPy's, max and min may
-    pass over NaN.
+    "log_sum_exp". Sums and products of integers and bools have 64 bits, as in NumPy.
 
     >>> ops.reduce([[1, 2], [3, 4]], "sum", axis=0).numpy().tolist()
     [4, 6]
@@ -57,7 +55,9 @@ def reduce(
         return fill_value_constant(shape, _OF_NOTHING.get(function, 0), x.dtype)
     if function == "log_sum_exp":
         return _log_sum_exp(x, axes, keepdims)
-    return _reduced("REDUCE", x, axes, keepdims, INDEX if function.startswith("arg") else x.dtype, Function=function)
+    if function.startswith("arg"):
+        return _position(function.upper(), x, axes, keepdims, "increasing")
+    return _reduced("REDUCE", x, axes, keepdims, x.dtype, Function=function)
 
 
 @operator("ARGMAX")
@@ -71,7 +71,7 @@ def argmax(
 ) -> Value:
     """Where the largest element along `axes` is, counting through them in C order.
 
-    Of equal ones it finds the first, or the last if `axis_direction="decreasing"`. Unlike NumPy, it may pass over NaN.
+    Of equal ones it finds the first, or the last if `axis_direction="decreasing"`. NaN comes before any number.
 
     >>> ops.argmax(np.float32([[1, 7, 7], [9, 2, 3]]), axis=1).numpy().tolist()
     [1, 0]
@@ -90,7 +90,7 @@ def argmin(
 ) -> Value:
     """Where the smallest element along `axes` is, counting through them in C order.
 
-    Of equal ones it finds the first, or the last if `axis_direction="decreasing"`. Unlike NumPy, it may pass over NaN.
+    Of equal ones it finds the first, or the last if `axis_direction="decreasing"`. NaN comes before any number.
 
     >>> ops.argmin(np.float32([[1, 7, 7], [9, 2, 3]]), axis=1).numpy().tolist()
     [0, 1]
@@ -109,7 +109,7 @@ def top_k(
 ) -> tuple[Value, Value]:
     """The k largest elements along an axis, sorted, and their indices; the smallest if `axis_direction="increasing"`.
 
-    Equal elements keep their order. The place of NaN is undefined.
+    Equal elements keep their order. NaN is the greatest.
 
     >>> values, indices = ops.top_k(np.float32([5, 1, 9]), 2)
     >>> values.numpy().tolist(), indices.numpy().tolist()
@@ -208,8 +208,8 @@ def _log_sum_exp(x: Value, axes: Integers | None, keepdims: bool) -> Value:
     """DirectML takes exp of each element as it is, which overflows from 89, so the largest is taken out first."""
     largest = float(np.finfo(host_dtype(x.dtype)).max)
     shift = clip(reduce(x, "max", axes, keepdims=True), -largest, largest)
-    rest = _reduced("REDUCE", subtract(x, shift), axes, keepdims, x.dtype, Function="log_sum_exp")
-    return add(rest, shift.reshape(rest.shape))
+    rest = _reduced("REDUCE", x - shift, axes, keepdims, x.dtype, Function="log_sum_exp")
+    return rest + shift.reshape(rest.shape)
 
 
 def _position(name: str, x: Operand, axes: Integers | None, keepdims: bool, direction: str) -> Value:

@@ -5,15 +5,16 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from pydxml.compute._description import flag, real
-from pydxml.compute._emitting import emit, operator
-from pydxml.compute._layout import Integers, dense, integer
-from pydxml.compute._operands import FLOATS, INTEGERS, Operand, like, operand, types
-from pydxml.compute._options import InterpolationMode, ReduceFunction, option
-from pydxml.compute._trace import Value, padded
-from pydxml.compute._view import View
+from pydxml.compute.ir._description import flag, real
+from pydxml.compute.ir._emitting import emit, operator
+from pydxml.compute.ir._layout import Integers, dense, integer
+from pydxml.compute.ir._operands import FLOATS, INTEGERS, Operand, like, operand, types
+from pydxml.compute.ir._options import InterpolationMode, ReduceFunction, option
+from pydxml.compute.ir._trace import Value, padded
+from pydxml.compute.ir._view import View
 from pydxml.compute.rules._casting import converted
 from pydxml.compute.rules._creation import fill_value_constant
+from pydxml.compute.rules._indexing import check_indices
 from pydxml.compute.rules._window import check_shape, check_spatial, per_axis
 from pydxml.raw import ArgumentError
 
@@ -69,7 +70,7 @@ def roi_align(
 ) -> Value:
     """Resample each region of x to `output_size` (height, width). A row of roi is (x1, y1, x2, y2).
 
-    `batch_indices` has each region's image; the result for one outside the batch is undefined. The corners are scaled
+    `batch_indices` has each region's image. The corners are scaled
     by `spatial_scale_x` and `spatial_scale_y`. `input_pixel_offset` and `output_pixel_offset` place the samples as in
     `resample`, and `align_regions_to_corners` stretches them to reach the region's corners.
 
@@ -83,7 +84,7 @@ def roi_align(
     """
     x, roi = _images_and_regions(x, roi, 4)
     fields = {
-        **_regions(roi, batch_indices),
+        **_regions(roi, batch_indices, len(x)),
         **_placement(spatial_scale_x, spatial_scale_y, input_pixel_offset, output_pixel_offset),
         **_sampling(x, reduction_function, interpolation_mode, minimum_samples_per_output, maximum_samples_per_output),
         "AlignRegionsToCorners": flag(align_regions_to_corners, "align_regions_to_corners"),
@@ -132,7 +133,7 @@ def roi_align_grad(
     check_spatial(gradient.shape, "input_gradient")
     check_shape(gradient, (len(roi), x.shape[1], *gradient.shape[2:]), "input_gradient", "by regions and channels")
     fields = {
-        **_regions(roi, batch_indices),
+        **_regions(roi, batch_indices, len(x)),
         **_placement(spatial_scale_x, spatial_scale_y, input_pixel_offset, output_pixel_offset),
         **_sampling(x, reduction_function, interpolation_mode, minimum_samples_per_output, maximum_samples_per_output),
         "AlignRegionsToCorners": flag(align_regions_to_corners, "align_regions_to_corners"),
@@ -158,9 +159,10 @@ def _images_and_regions(x: Operand, roi: Operand, columns: int) -> tuple[Value, 
     return x, roi
 
 
-def _regions(roi: Value, batch_indices: Operand) -> dict[str, Any]:
+def _regions(roi: Value, batch_indices: Operand, images: int) -> dict[str, Any]:
     indices = operand(batch_indices, "batch_indices", INTEGERS)
     check_shape(indices, (len(roi),), "batch_indices", "one for each region")
+    check_indices(indices, 0, images)
     return {"ROITensor": padded(roi), "BatchIndicesTensor": padded(converted(indices, _UINT32))}
 
 

@@ -6,13 +6,13 @@ import math
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
-from pydxml.compute._description import flag, real
-from pydxml.compute._emitting import emit, operator
-from pydxml.compute._layout import Integers, Shape, as_shape, dense
-from pydxml.compute._operands import FLOATS, Operand, like, operand, types
-from pydxml.compute._options import AxisDirection, InterpolationMode, option
-from pydxml.compute._trace import Value, padded
-from pydxml.compute._view import View
+from pydxml.compute.ir._description import flag, real
+from pydxml.compute.ir._emitting import emit, operator
+from pydxml.compute.ir._layout import Integers, Shape, as_shape, dense
+from pydxml.compute.ir._operands import FLOATS, Operand, like, operand, types
+from pydxml.compute.ir._options import AxisDirection, InterpolationMode, option
+from pydxml.compute.ir._trace import Value, padded
+from pydxml.compute.ir._view import View
 from pydxml.compute.rules._creation import fill_value_constant
 from pydxml.compute.rules._window import per_axis
 from pydxml.raw import ArgumentError

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from pydxml.compute._trace import Node, Region, Value, current
+from pydxml.compute.ir._trace import Node, Region, Value, current
 from pydxml.runtime import ShaderKernel
 
 

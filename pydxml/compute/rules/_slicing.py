@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from pydxml.compute._emitting import emit, operator
-from pydxml.compute._layout import Integers, Shape, as_axes, as_axis, as_shape, dense
-from pydxml.compute._operands import FLOATS, Operand, broadcast, like, operand
-from pydxml.compute._trace import Value, current, padded
-from pydxml.compute._view import View
+from pydxml.compute.ir._emitting import emit, operator
+from pydxml.compute.ir._layout import Integers, Shape, as_axes, as_axis, as_shape, dense
+from pydxml.compute.ir._operands import Operand, broadcast, like, operand
+from pydxml.compute.ir._trace import Value, padded
+from pydxml.compute.ir._view import View
 from pydxml.compute.rules._axes import AXIS, RANKS, UINT32, UNPACKED, folded, per_axis, replaced, widened
 from pydxml.compute.rules._casting import converted
 from pydxml.compute.rules._creation import fill_value_constant
 from pydxml.compute.rules._indexing import index_operand
 from pydxml.compute.rules._limits import clip
 from pydxml.raw import ArgumentError
-from pydxml.runtime import PackedType
 
 
 class _Window:
@@ -99,10 +98,7 @@ def flip(x: Operand, axes: Integers | None = None, *, out: View | None = None) -
     [[2, 1], [4, 3]]
     """
     x = operand(x, "x", ranks=RANKS)
-    if isinstance(x.dtype, PackedType):
-        return current().repack(flip(converted(x, FLOATS[0]), axes), x.dtype)
-    chosen = as_axes(axes, x.ndim)
-    return slice(x, 0, x.shape, [-1 if axis in chosen else 1 for axis in range(x.ndim)])
+    return x._flipped(as_axes(axes, x.ndim))
 
 
 @operator("REVERSE_SUBSEQUENCES")

@@ -6,19 +6,18 @@ import math
 
 import numpy as np
 
-from pydxml.compute._description import flag, real
-from pydxml.compute._emitting import operator
-from pydxml.compute._layout import Integers, Shape, integer
-from pydxml.compute._operands import FLOATS, INTEGERS, Operand, broadcast, operand, types
-from pydxml.compute._trace import Value, current
-from pydxml.compute._view import View
+from pydxml.compute.ir._description import flag, real
+from pydxml.compute.ir._emitting import operator, where
+from pydxml.compute.ir._layout import Integers, Shape, integer
+from pydxml.compute.ir._operands import FLOATS, INTEGERS, Operand, broadcast, operand, types
+from pydxml.compute.ir._trace import Value, current
+from pydxml.compute.ir._view import View
 from pydxml.compute.rules._activations import softmax
 from pydxml.compute.rules._arithmetic import add, multiply
 from pydxml.compute.rules._arrangement import join
 from pydxml.compute.rules._axes import RANKS
 from pydxml.compute.rules._casting import converted, promoted
-from pydxml.compute.rules._comparison import greater, where
-from pydxml.compute.rules._indexing import gather
+from pydxml.compute.rules._indexing import check_indices, gathered
 from pydxml.compute.rules._matrix import gemm
 from pydxml.compute.rules._normalization import mean_variance_normalization
 from pydxml.compute.rules._slicing import flip
@@ -43,7 +42,7 @@ def causal_attention(
     one. `scale` defaults to 1 / sqrt(head size).
 
     Query i sees the keys up to `offset + i`; by default the last query sees all. So `key` and `value` may be a cache
-    with room to spare, which must hold finite values, such as zeros. As a tensor or an array, `offset` may change
+    with room to spare, whatever that holds. As a tensor or an array, `offset` may change
     without a new compilation and may differ along the axes before the heads, but its range is not checked.
 
     >>> zeros, value = np.zeros((1, 3, 2), "f4"), np.float32([[[2], [4], [9]]])
@@ -64,13 +63,33 @@ def causal_attention(
         raise ArgumentError(f"{given}, but query must have key's head size, and a multiple of its heads")
     alpha = max(size, 1) ** -0.5 if scale is None else real(scale, "scale")
     positions = _positions(keys - length if offset is None else offset, query.shape, keys, "keys")
-    future = greater(_counting(keys), positions[..., None])
+    future = _counting(keys) > positions[..., None]
 
     # The queries that share a head become the rows of one matrix, so that the cache is not copied.
     rows = query.reshape(*key.shape[:-2], heads // shared * length, size)
     scores = gemm(rows, key, trans_b="transpose", alpha=alpha)
     weights = softmax(where(future, -math.inf, scores.reshape(*query.shape[:-1], keys)))
+    if offset is not None and not current().fast_math:  # a weight of 0 would not silence a NaN
+        value = where(future[..., -1, :, None], 0, value)
     return gemm(weights.reshape(scores.shape), value).reshape(*query.shape[:-1], value.shape[-1])
+
+
+@operator()
+def layer_norm(
+    x: Operand,
+    scale: Operand | None = None,
+    bias: Operand | None = None,
+    *,
+    axes: Integers = -1,
+    epsilon: float = 1e-5,
+    out: View | None = None,
+) -> Value:
+    """scale * (x - mean) / sqrt(variance + epsilon) + bias, with x's statistics over `axes`.
+
+    >>> ops.layer_norm([1.0, 5.0], scale=10).numpy().round(2)
+    array([-10.,  10.], dtype=float32)
+    """
+    return mean_variance_normalization(x, scale, bias, axes=axes, epsilon=epsilon)
 
 
 @operator()
@@ -96,7 +115,7 @@ def rotary_embedding(
     beyond the pairs stay as they are, and so does the type.
 
     Token i has the position `offset + i`. As a tensor or an array, `offset` may change without a new compilation and
-    may differ along the axes before the heads, but one out of range is not reported: it reads some other row.
+    may differ along the axes before the heads.
 
     >>> cos, sin = [[1.0], [0.0], [-1.0]], [[0.0], [1.0], [0.0]]  # a quarter turn for each position
     >>> ops.rotary_embedding([[1.0, 2.0], [1.0, 2.0]], cos, sin, offset=1).numpy().tolist()
@@ -110,7 +129,9 @@ def rotary_embedding(
             f"the {x.shape[-1] // 2} pairs of x {x.shape}"
         )
     positions = _positions(offset, x.shape, count, "rows of cos and sin")
-    cos, sin = (gather(table, positions)[..., None, :] for table in (cos, sin))
+    if isinstance(offset, Value | list | tuple) and x.size:
+        check_indices(operand(offset, "offset"), 0, count - x.shape[-2] + 1)
+    cos, sin = (gathered(table, positions)[..., None, :] for table in (cos, sin))
     signs, leading = operand([[-1], [1]], "signs", (sin.dtype,)), x.shape[:-1]
     if flag(interleaved, "interleaved"):
         cos, sin, signs = cos.reshape(*positions.shape, pairs, 1), sin.reshape(*positions.shape, pairs, 1), signs.T

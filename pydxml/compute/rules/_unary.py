@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import builtins
 from typing import Any
 
-from pydxml.compute._emitting import operator
-from pydxml.compute._operands import BOOL, FLOATS, INTEGERS, NUMBERS, SIGNED, Operand, operand
-from pydxml.compute._options import RoundingMode, option
-from pydxml.compute._trace import Value
-from pydxml.compute._view import View
-from pydxml.compute.rules._broadcasting import ScaleBias, binary, constant, magnitude, unary
+from pydxml.compute.ir._emitting import BOOL, operator
+from pydxml.compute.ir._operands import INTEGERS, NUMBERS, Operand, operand
+from pydxml.compute.ir._options import RoundingMode, option
+from pydxml.compute.ir._trace import Value
+from pydxml.compute.ir._view import View
+from pydxml.compute.rules._broadcasting import ScaleBias, unary
 from pydxml.compute.rules._casting import floating, fractional
 
 
@@ -55,7 +56,7 @@ def erf(x: Operand, *, scale_bias: ScaleBias = None, out: View | None = None) ->
 
 @operator("ELEMENT_WISE_SIN")
 def sin(x: Operand, *, scale_bias: ScaleBias = None, out: View | None = None) -> Value:
-    """The sine of an angle in radians. Beyond 100 pi it loses digits, which `array_api.sin` keeps.
+    """The sine of an angle in radians.
 
     >>> ops.sin([30.0, 90.0], scale_bias=(np.pi / 180, 0)).numpy().round(2)
     array([0.5, 1. ], dtype=float32)
@@ -65,7 +66,7 @@ def sin(x: Operand, *, scale_bias: ScaleBias = None, out: View | None = None) ->
 
 @operator("ELEMENT_WISE_COS")
 def cos(x: Operand, *, scale_bias: ScaleBias = None, out: View | None = None) -> Value:
-    """The cosine of an angle in radians. Beyond 100 pi it loses digits, which `array_api.cos` keeps.
+    """The cosine of an angle in radians.
 
     >>> ops.cos([0.0, np.pi]).numpy().round(2)
     array([ 1., -1.], dtype=float32)
@@ -75,7 +76,7 @@ def cos(x: Operand, *, scale_bias: ScaleBias = None, out: View | None = None) ->
 
 @operator("ELEMENT_WISE_TAN")
 def tan(x: Operand, *, scale_bias: ScaleBias = None, out: View | None = None) -> Value:
-    """The tangent of an angle in radians. Beyond 100 pi it loses digits, which `array_api.tan` keeps.
+    """The tangent of an angle in radians.
 
     >>> ops.tan([np.pi / 4, 1.0]).numpy().round(2)
     array([1.  , 1.56], dtype=float32)
@@ -105,7 +106,7 @@ def acos(x: Operand, *, scale_bias: ScaleBias = None, out: View | None = None) -
 
 @operator("ELEMENT_WISE_ATAN")
 def atan(x: Operand, *, scale_bias: ScaleBias = None, out: View | None = None) -> Value:
-    """The inverse tangent. The result for NaN is undefined.
+    """The inverse tangent.
 
     >>> ops.atan([-2.0, 3.0]).numpy().round(2)
     array([-1.11,  1.25], dtype=float32)
@@ -191,9 +192,7 @@ def abs(x: Operand, *, scale_bias: ScaleBias = None, out: View | None = None) ->
     [3, 4]
     """
     x = operand(x, "x", (*NUMBERS, BOOL))
-    if x.dtype in SIGNED and scale_bias is None:
-        return magnitude(x)
-    return unary("ELEMENT_WISE_ABS" if x.dtype in FLOATS else "ELEMENT_WISE_IDENTITY", x, ScaleBias=scale_bias)
+    return builtins.abs(x) if scale_bias is None else unary("ELEMENT_WISE_ABS", x, ScaleBias=scale_bias)
 
 
 @operator("ELEMENT_WISE_NEGATE")
@@ -203,15 +202,12 @@ def negative(x: Operand, *, out: View | None = None) -> Value:
     >>> ops.negative([-3, 4]).numpy().tolist()
     [3, -4]
     """
-    x = operand(x, "x", NUMBERS)
-    if x.dtype in INTEGERS:  # NEGATE has no unsigned types, and saturates the narrow ones
-        return binary("ELEMENT_WISE_SUBTRACT", constant(0, x.dtype), x)
-    return unary("ELEMENT_WISE_NEGATE", x)
+    return -operand(x, "x", NUMBERS)
 
 
 @operator("ELEMENT_WISE_SIGN")
 def sign(x: Operand, *, out: View | None = None) -> Value:
-    """-1, 0 or 1, as x is negative, zero or positive. NaN gives 0, while NumPy keeps it.
+    """-1, 0 or 1, as x is negative, zero or positive. NaN stays.
 
     >>> ops.sign([-3.0, 0.0, 4.0]).numpy()
     array([-1.,  0.,  1.], dtype=float32)

@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 from typing import Any, NamedTuple
 
-from pydxml.compute._layout import Layout, Shape, dense, integers
-from pydxml.compute._trace import Value
+from pydxml.compute.ir._layout import Layout, Shape, dense, integers
+from pydxml.compute.ir._trace import Value
 from pydxml.raw import ArgumentError
 from pydxml.runtime import DType
 

@@ -19,7 +19,7 @@ from pydxml.onnx.providers._values import from_host, from_tensor, to_host, type_
 from pydxml.onnx.running._bounds import check_bound
 from pydxml.onnx.running._feeds import Feed, Request, Target
 from pydxml.raw import ArgumentError, OrtError, ort
-from pydxml.runtime import Array, PackedType, Storage, host_dtype, save_snapshots
+from pydxml.runtime import Array, PackedType, Storage, host_dtype
 
 KEPT_BYTES = 64 << 10  # up to here, making a run's values costs more than copying to and from ones that are kept
 _Values: TypeAlias = Sequence[ort.OrtValue]
@@ -202,7 +202,7 @@ class Call:
             for step in self._before:
                 step()
             for memory in self._written.values():
-                save_snapshots(self._stream, memory.buffer, writing=True)
+                memory.buffer.writes += 1
             with self._stream.lend():
                 values = native_run()
             self._done_at = self._stream.recorded

@@ -1,0 +1,1 @@
+"""What users see: Tensor, Device, and the functions of `pydxml.ops`."""

@@ -1,1 +1,0 @@
-"""`mode="fused"`: a pass that turns each run of element-wise kernels into generated shaders."""

@@ -1,0 +1,1 @@
+"""`device.compile`: the calls of a function, joined into one plan."""

@@ -1,0 +1,1 @@
+"""What joins the kernels of a trace: into generated shaders, or into DirectML's graphs."""

@@ -1,0 +1,1 @@
+"""A pass that turns each run of element-wise kernels into generated shaders."""

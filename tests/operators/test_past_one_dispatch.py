@@ -103,11 +103,21 @@ def pooling(device):
     assert_array_equal(ops.max_pooling(x, 2, dilations=2)[0, 0], np.maximum(array[2:], array[:-2]))
 
 
+def resampling_gradient(device):
+    """Its rows are kept. Along an axis that is resampled, a position is a float32 and is soon off."""
+    rows, once = MANY // 4 + 1, np.arange(9, dtype="f4")[None]
+    small = ops.resample_grad(device.tensor(once), (1, 4), interpolation_mode="linear").numpy()
+    large = ops.resample_grad(device.tensor(np.tile(once, (rows, 1))), (rows, 4), interpolation_mode="linear")
+    assert small.sum() == pytest.approx(once.sum())
+    assert_array_equal(large.numpy(), np.tile(small, (rows, 1)))
+
+
 # Their results do not repeat.
 BY_HAND = {
     sequence: "FILL_VALUE_SEQUENCE",
     random_bits: "RANDOM_GENERATOR",
     nonzero: "NONZERO_COORDINATES",
+    resampling_gradient: "RESAMPLE_GRAD",
     slices: "SLICE SLICE1 SLICE_GRAD",
     padding: "PADDING PADDING1",
     pooling: "MAX_POOLING1 MAX_POOLING2 MAX_UNPOOLING",

@@ -33,8 +33,8 @@ def watch(seconds: float) -> None:
     adapters = [found.GetAdapter(index, dxcore.IDXCoreAdapter) for index in range(found.GetAdapterCount())]
     changed: queue.SimpleQueue[int] = queue.SimpleQueue()
 
-    def on_change(kind: int, source: int, context: int | None) -> None:
-        changed.put(context or 0)  # DXCore calls this on a thread of its own, so do the work elsewhere
+    def on_change(kind: int, source: raw.IUnknown, context: int) -> None:
+        changed.put(context)  # DXCore calls this on a thread of its own, so do the work elsewhere
 
     with ExitStack() as registrations:
         registrations.callback(raw.forget_callback, on_change)

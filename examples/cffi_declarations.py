@@ -63,8 +63,10 @@ class Writer:
         self.lines.append((pack, text))
 
     def kind(self, item: Json) -> str:
-        if item.get("only_64_bit") and self.target == "windows-x86":
-            return "stub" if item["kind"] in ("constant", "guid", "function", "method", "stub") else "opaque"
+        if item.get({"windows-x86": "only_64_bit", "windows-arm64": "not_on_arm64"}.get(self.target, "")):
+            return (
+                "stub" if item["kind"] in ("constant", "guid", "function", "method", "variable", "stub") else "opaque"
+            )
         return str(item["kind"])
 
     def behind(self, name: str) -> str:
@@ -82,7 +84,7 @@ class Writer:
                 self.add(f"typedef {item['standard'][self.target]} {name};")
             case "constant" if isinstance(item["value"], int):
                 self.add(f"#define {name} {item['value']}")
-            case "alias" if self.behind(name) not in ("guid", "function", "stub", "constant"):
+            case "alias" if self.behind(name) not in ("guid", "function", "variable", "stub", "constant"):
                 self.add(f"typedef {self.variable(item['target'], name)};")
             case "enum":
                 self.add(f"typedef {self.variable(item['type'], name)};")
@@ -93,6 +95,8 @@ class Writer:
                 self.add(f"{'union' if item['union'] else 'struct'} {name} {{ {body} }};", item["pack"])
             case "callback":
                 self.add(f"typedef {self.function(item, name, pointer=True)};")
+            case "variable":
+                self.add(f"extern {self.variable(item['type'].replace('[0]', '[]'), name)};")
             case "function":
                 self.add(f"{self.function(item, name, pointer=False)};")
             case "table":
@@ -114,7 +118,9 @@ class Writer:
             if group:
                 parts.append(f"{group.rstrip('0123456789')} {{ {self.fields(list(members), depth + 1)} }};")
             else:
-                parts += [f"{self.variable(field['type'], field['name'])};" for field in members]
+                parts += [
+                    f"{self.variable(each['type'], each['name'] * (each['type'][-2:] != ':0'))};" for each in members
+                ]
         return " ".join(parts)
 
     def methods(self, interface: Json) -> list[Json]:
@@ -145,6 +151,7 @@ class Writer:
             result = f"{result}*"  # a C++ method writes a struct through a pointer that comes after `this`
             first.append(result)
         parameters = ", ".join([*first, *(self.variable(each["type"]) for each in item["parameters"])]) or "void"
+        parameters += ", ..." * item.get("variadic", False)
         convention = "__stdcall " if item["convention"] == "stdcall" else ""
         return f"{result} {f'({convention}*{name})' if pointer else convention + name}({parameters})"
 

@@ -1,8 +1,9 @@
-"""Runs one operator, the square root of eight floats, through `pydxml.raw` alone: every step that C++ would take."""
+"""Runs one operator, the square root of eight floats, through the raw layer: every step that C++ would take."""
 
 import ctypes
 import struct
 
+from pydxml import d3dx
 from pydxml.raw import d3d12, directml, dxgi
 
 VALUES = [0.0, 1.0, 4.0, 9.0, 16.0, 25.0, 36.0, 49.0]
@@ -24,35 +25,14 @@ in_use: list[object] = []  # what the GPU needs until the fence is reached
 
 
 def new_buffer(size: int, heap: int = d3d12.D3D12_HEAP_TYPE_DEFAULT, state: int = UAV) -> d3d12.ID3D12Resource:
-    description = d3d12.D3D12_RESOURCE_DESC(
-        Dimension=d3d12.D3D12_RESOURCE_DIMENSION_BUFFER,
-        Width=size,
-        Height=1,
-        DepthOrArraySize=1,
-        MipLevels=1,
-        SampleDesc=d3d12.DXGI_SAMPLE_DESC(Count=1),
-        Layout=d3d12.D3D12_TEXTURE_LAYOUT_ROW_MAJOR,
-    )
     is_on_gpu = heap == d3d12.D3D12_HEAP_TYPE_DEFAULT
-    description.Flags = d3d12.D3D12_RESOURCE_FLAG_ALLOW_UNORDERED_ACCESS if is_on_gpu else 0
+    description = d3dx.buffer_description(size, d3d12.D3D12_RESOURCE_FLAG_ALLOW_UNORDERED_ACCESS * is_on_gpu)
     properties, first = d3d12.D3D12_HEAP_PROPERTIES(heap), d3d12.D3D12_RESOURCE_STATE_COMMON if is_on_gpu else state
     buffer = device.CreateCommittedResource(properties, 0, description, first, None, d3d12.ID3D12Resource)
     if is_on_gpu:
-        transition(buffer, first, state)
+        commands.ResourceBarrier([d3dx.transition_barrier(buffer, first, state)])
     in_use.append(buffer)
     return buffer
-
-
-def transition(buffer: d3d12.ID3D12Resource, before: int, after: int) -> None:
-    change = d3d12.D3D12_RESOURCE_TRANSITION_BARRIER(
-        buffer, d3d12.D3D12_RESOURCE_BARRIER_ALL_SUBRESOURCES, before, after
-    )
-    commands.ResourceBarrier([d3d12.D3D12_RESOURCE_BARRIER(Transition=change)])
-
-
-def binding(buffer: d3d12.ID3D12Resource) -> directml.DML_BINDING_DESC:
-    whole = directml.DML_BUFFER_BINDING(buffer, 0, buffer.GetDesc().Width)
-    return directml.DML_BINDING_DESC(directml.DML_BINDING_TYPE_BUFFER, whole)
 
 
 def new_table(work: directml.IDMLDispatchable) -> directml.IDMLBindingTable:
@@ -67,19 +47,13 @@ def new_table(work: directml.IDMLDispatchable) -> directml.IDMLBindingTable:
     starts = heap.GetCPUDescriptorHandleForHeapStart(), heap.GetGPUDescriptorHandleForHeapStart()
     table = dml.CreateBindingTable(directml.DML_BINDING_TABLE_DESC(work, *starts, count), directml.IDMLBindingTable)
     if needs.TemporaryResourceSize:
-        table.BindTemporaryResource(binding(new_buffer(needs.TemporaryResourceSize)))
+        table.BindTemporaryResource(d3dx.buffer_binding(new_buffer(needs.TemporaryResourceSize)))
     in_use.extend([work, heap, table])
     return table
 
 
 # Describe the operator, and compile it.
-layout = directml.DML_BUFFER_TENSOR_DESC(
-    DataType=directml.DML_TENSOR_DATA_TYPE_FLOAT32,
-    DimensionCount=4,
-    Sizes=[1, 1, 1, len(VALUES)],
-    TotalTensorSizeInBytes=SIZE,
-)
-tensor = directml.DML_TENSOR_DESC(directml.DML_TENSOR_TYPE_BUFFER, layout)
+tensor = d3dx.tensor_description(directml.DML_TENSOR_DATA_TYPE_FLOAT32, [1, 1, 1, len(VALUES)])
 root = directml.DML_ELEMENT_WISE_SQRT_OPERATOR_DESC(InputTensor=tensor, OutputTensor=tensor)
 described = directml.DML_OPERATOR_DESC(directml.DML_OPERATOR_ELEMENT_WISE_SQRT, root)
 operator = dml.CreateOperator(described, directml.IDMLOperator)
@@ -87,12 +61,12 @@ compiled = dml.CompileOperator(operator, directml.DML_EXECUTION_FLAG_NONE, direc
 
 # Every operator is initialized once, even one that has no persistent memory to fill.
 persistent_size = compiled.GetBindingProperties().PersistentResourceSize
-persistent = binding(new_buffer(persistent_size)) if persistent_size else directml.DML_BINDING_DESC()
+persistent = d3dx.buffer_binding(new_buffer(persistent_size) if persistent_size else None)
 initializer = dml.CreateOperatorInitializer([compiled], directml.IDMLOperatorInitializer)
 table = new_table(initializer)
 table.BindOutputs([persistent])
 recorder.RecordDispatch(commands, initializer, table)
-commands.ResourceBarrier([d3d12.D3D12_RESOURCE_BARRIER(d3d12.D3D12_RESOURCE_BARRIER_TYPE_UAV)])
+commands.ResourceBarrier([d3dx.uav_barrier()])
 
 # Upload the input.
 upload = new_buffer(SIZE, d3d12.D3D12_HEAP_TYPE_UPLOAD, d3d12.D3D12_RESOURCE_STATE_GENERIC_READ)
@@ -100,15 +74,15 @@ ctypes.memmove(upload.Map(0, None), struct.pack(FORMAT, *VALUES), SIZE)
 upload.Unmap(0, None)
 source, result = new_buffer(SIZE, state=d3d12.D3D12_RESOURCE_STATE_COPY_DEST), new_buffer(SIZE)
 commands.CopyResource(source, upload)
-transition(source, d3d12.D3D12_RESOURCE_STATE_COPY_DEST, UAV)
+commands.ResourceBarrier([d3dx.transition_barrier(source, d3d12.D3D12_RESOURCE_STATE_COPY_DEST, UAV)])
 
 # Run the operator, and copy its output to where the CPU can read it.
 table = new_table(compiled)
 table.BindPersistentResource(persistent)
-table.BindInputs([binding(source)])
-table.BindOutputs([binding(result)])
+table.BindInputs([d3dx.buffer_binding(source)])
+table.BindOutputs([d3dx.buffer_binding(result)])
 recorder.RecordDispatch(commands, compiled, table)
-transition(result, UAV, d3d12.D3D12_RESOURCE_STATE_COPY_SOURCE)
+commands.ResourceBarrier([d3dx.transition_barrier(result, UAV, d3d12.D3D12_RESOURCE_STATE_COPY_SOURCE)])
 readback = new_buffer(SIZE, d3d12.D3D12_HEAP_TYPE_READBACK, d3d12.D3D12_RESOURCE_STATE_COPY_DEST)
 commands.CopyResource(readback, result)
 

@@ -24,6 +24,7 @@ from pydxml.raw import (
     LibraryError,
     OrtError,
     OutOfMemoryError,
+    StatusError,
     UnsupportedError,
 )
 
@@ -58,6 +59,7 @@ __all__ = [
     "Session",
     "Shader",
     "ShaderError",
+    "StatusError",
     "Tensor",
     "Timer",
     "UnfusedWarning",

@@ -19,6 +19,7 @@ ARGUMENTS = {
     "OutOfMemoryError": (0x8007000E,),
     "DeviceRemovedError": (0x887A0005,),
     "OrtError": (1, "words"),
+    "StatusError": (1, "words"),
     "ModelError": (Path("model.json"), "$", "words"),
     "ShaderError": ("a.hlsl:1:2: error: words", "advice"),
 }

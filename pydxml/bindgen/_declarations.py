@@ -1,11 +1,12 @@
 """Turns the cursors of declarations into the model. One that ctypes cannot express becomes a stub."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Iterator
 
 from pydxml.bindgen import _annotations, _libclang
-from pydxml.bindgen._layouts import RECORDS, bases, is_interface, packs, slots
+from pydxml.bindgen._layouts import RECORDS, bases, is_interface, measured, slots
 from pydxml.bindgen._libclang import Cursor, Type, children, kind, place, refuse
 from pydxml.bindgen._model import (
     Alias,
@@ -24,11 +25,20 @@ from pydxml.bindgen._model import (
     Record,
     Table,
     Unbound,
+    Variable,
 )
-from pydxml.bindgen._names import CORE_TYPES, Names, function_behind, global_name, method_name, python_name
+from pydxml.bindgen._names import (
+    CORE_TYPES,
+    TYPEDEFS,
+    Names,
+    function_behind,
+    global_name,
+    is_global,
+    method_name,
+    python_name,
+)
 from pydxml.raw import SCALARS
 
-TYPEDEFS = ("TYPEDEF_DECL", "TYPE_ALIAS_DECL")
 _CODE = (
     *("CXX_METHOD", "CONSTRUCTOR", "DESTRUCTOR", "CONVERSION_FUNCTION", "FUNCTION_TEMPLATE", "CLASS_TEMPLATE"),
     *("CLASS_TEMPLATE_PARTIAL_SPECIALIZATION", "TYPE_ALIAS_TEMPLATE_DECL"),
@@ -62,9 +72,11 @@ class Reader:
     """Adds declarations to `module`, which its user changes as the cursors go from header to header."""
 
     module: Module
+    documented: bool  # whether documentation comments count as annotations
 
-    def __init__(self, names: Names) -> None:
-        self.names = names
+    def __init__(self, names: Names, pointer_size: int) -> None:
+        self.names, self._pointer_size = names, pointer_size
+        self.only_named: set[str] = set()  # the structs and enums that no header defines
         self.declared: dict[str, Declaration] = {}
 
     def add(self, item: Declaration) -> None:
@@ -78,7 +90,7 @@ class Reader:
         elif what in _CODE or (what == "FUNCTION_DECL" and _libclang.is_inline(cursor)):
             self._leave(cursor, cursor.spelling)
         elif what in ("VAR_DECL", "FUNCTION_DECL") and not _MARSHALLING.search(cursor.spelling):
-            name = global_name(cursor.spelling)
+            name = self._value_name(cursor) if what == "VAR_DECL" else global_name(cursor.spelling)
             try:
                 (self._variable if what == "VAR_DECL" else self._export)(cursor, name)
             except BindgenError as error:
@@ -95,6 +107,10 @@ class Reader:
         except BindgenError as error:
             if name.isidentifier():
                 self.add(Opaque(name, error.place or place(cursor), missing=error.message))
+
+    def _value_name(self, cursor: Cursor) -> str:
+        scope = cursor.semantic_parent
+        return global_name(cursor.spelling) if is_global(scope) or scope.is_scoped_enum() else self.names.of(cursor)
 
     def _leave(self, cursor: Cursor, name: str) -> None:
         reason = "template" if "TEMPLATE" in kind(cursor) else "inline code"
@@ -113,42 +129,55 @@ class Reader:
 
     def _function(self, make: type[Function], name: str, cursor: Cursor, ctype: Type) -> Function:
         convention = _libclang.convention(ctype)
-        if ctype.get_canonical().is_function_variadic() or convention is None:
-            refuse(cursor, "it is variadic, or has an unusual calling convention")
+        is_variadic = ctype.get_canonical().is_function_variadic()
+        if is_variadic and (make is Callback or kind(cursor) == "CXX_METHOD"):
+            refuse(cursor, "it is variadic, and a callback or a method")
+        if convention is None:
+            refuse(cursor, "it has an unusual calling convention")
         declared = children(cursor, "PARM_DECL")
         if len(declared) != len(ctype.get_canonical().argument_types()):
             refuse(cursor, "its parameters are declared elsewhere, or it returns a function")
         parameters: list[Parameter] = []
-        for child, sal in zip(declared, _annotations.of_parameters(cursor, declared), strict=True):
+        for child, sal in zip(declared, _annotations.of_parameters(cursor, declared, self.documented), strict=True):
             parameters.append(self._parameter(child, sal, [each.name for each in parameters], name))
         result = ctype.get_result() if kind(ctype.get_result()) != "INVALID" else ctype.get_canonical().get_result()
         _check_by_value(result, cursor)
         spelled = self.names.spell(result, cursor).removesuffix(" const")
-        return make(name, place(cursor), spelled, parameters, convention)
+        return make(name, place(cursor), spelled, parameters, convention, variadic=is_variadic)
 
     def _parameter(self, cursor: Cursor, sal: list[str], earlier: list[str], owner: str) -> Parameter:
         name = python_name(cursor.spelling.lstrip("_"))
         if not name.isidentifier() or name.startswith("MIDL") or name in earlier:
             name = f"arg{len(earlier)}"
         _check_by_value(cursor.type, cursor)
-        element, _, length = self._type_of(cursor, owner).partition("[")
-        if "[" in length:
-            refuse(cursor, f"its parameter {name} is an array of arrays")
-        if not length:
+        element, *lengths = self._type_of(cursor, owner).replace("]", "").split("[")
+        pointee = cursor.type.get_canonical().get_pointee()
+        if not lengths and kind(pointee) not in ("CONSTANTARRAY", "INCOMPLETEARRAY"):
             return Parameter(name, element, sal)
-        return Parameter(name, f"{element}*", _annotations.of_array(sal, element, int(length[:-1])))
+        length = math.prod(map(int, lengths)) if lengths else _element_count(pointee)
+        element = element if lengths else element[:-1]
+        # A size that is stated counts the rows. Without one, a pointer may still lead to several.
+        if (len(lengths) != 1 and "(" in "".join(sal)) or not (lengths or sal):
+            sal = [re.sub(r"\(.*", f"({_annotations.UNKNOWN_SIZE})", text) for text in sal]
+            return Parameter(name, f"{element}*", _annotations.of_array(sal, element, 0), length=length)
+        return Parameter(name, f"{element}*", _annotations.of_array(sal, element, length), length=length)
 
-    def _export(self, cursor: Cursor, name: str) -> None:
-        if cursor.mangled_name.lstrip("_").startswith("Z") and not cursor.spelling.lstrip("_").startswith("Z"):
+    def _check_exported(self, cursor: Cursor, name: str) -> None:
+        if cursor.mangled_name.startswith("?"):
             refuse(cursor, 'it is not extern "C", so its exported name depends on the compiler')
         if name != cursor.spelling:
             refuse(cursor, "Python or the raw layer uses its name")
+
+    def _export(self, cursor: Cursor, name: str) -> None:
+        self._check_exported(cursor, name)
         if name not in self.declared:
             self.add(self._function(Function, name, cursor, cursor.type))
 
     def _typedef(self, cursor: Cursor, name: str) -> None:
         underlying = cursor.underlying_typedef_type
-        if function := function_behind(underlying):
+        if self.names.is_own_handle(cursor):
+            self.add(Opaque(name, place(cursor)))
+        elif function := function_behind(underlying):
             self.add(self._function(Callback, name, cursor, function))
         elif (target := self.names.spell(underlying, cursor).removeprefix("const ")) != name:
             self.add(Alias(name, place(cursor), target))
@@ -165,22 +194,31 @@ class Reader:
                 self.add(Guid(name, place(cursor), read_guid(cursor) or ""))  # without a value it may be a class's
         elif cursor.type.is_const_qualified() and (number := _libclang.evaluate(cursor)) is not None:
             self.add(Constant(name, place(cursor), number, _libclang.is_hexadecimal(cursor)))
+        elif cursor.type.is_const_qualified() and (number := _cast_number(cursor)) is not None:
+            self.add(Constant(name, place(cursor), number, pointer=True))
         elif cursor.type.spelling != "RPC_IF_HANDLE":  # MIDL's bookkeeping, which no DLL exports
-            refuse(cursor, "it is a variable, and not a constant number, string or GUID")
+            if definition is not None or cursor.storage_class.name == "STATIC":
+                refuse(cursor, "its value is in the header, and is not a constant number, string or GUID")
+            self._check_exported(cursor, name)
+            self.add(Variable(name, place(cursor), self._type_of(cursor, name), _is_const(cursor.type.get_canonical())))
 
     def _enum(self, cursor: Cursor, name: str) -> None:
         if not cursor.is_definition() and cursor.get_definition() is not None:
             return
         members = [
-            Constant(global_name(child.spelling), place(child), child.enum_value, _libclang.is_hexadecimal(child))
+            Constant(self._value_name(child), place(child), child.enum_value, _libclang.is_hexadecimal(child))
             for child in children(cursor, "ENUM_CONSTANT_DECL")
         ]
         stored = self.names.spell(cursor.enum_type, cursor) if kind(cursor.enum_type) != "INVALID" else "int"
-        if stored in SCALARS and cursor.enum_type.get_canonical().spelling.startswith("unsigned"):
+        if not cursor.is_definition():
+            self.only_named.add(name)
+        elif stored == "int" and _reads_as_unsigned(cursor):
+            stored = "unsigned int"
+        if stored in SCALARS and "unsigned" in stored + cursor.enum_type.get_canonical().spelling:
             for member in members:  # the binding reads a value as signed when the enum's type is a typedef
                 member.value = int(member.value) % (1 << 8 * cursor.enum_type.get_size())
         if name.isidentifier():
-            self.add(Enum(name, place(cursor), stored, cursor.is_scoped_enum(), members))
+            self.add(Enum(name, place(cursor), stored, cursor.is_scoped_enum(), members, c_name=_c_name(cursor, name)))
         else:
             for member in members:
                 self.add(member)
@@ -189,38 +227,40 @@ class Reader:
         if not cursor.is_definition():
             if cursor.get_definition() is None:
                 self.add(Opaque(name, place(cursor)))
+                self.only_named.add(name)
             return
         if not name.isidentifier():
             return  # whatever uses it is refused
         parents, fields = bases(cursor), list(cursor.type.get_fields())
         if len(parents) > 1 or any(parent.type.get_num_template_arguments() >= 0 for parent in parents):
             refuse(cursor, "it has several bases, or a template for a base")
-        c_name = cursor.type.get_canonical().spelling
-        c_name = c_name if c_name != name and "(" not in c_name else ""
+        c_name = _c_name(cursor, name)
         if is_interface(cursor):
             if fields:
                 refuse(cursor, "it is an interface with data")
             base = self.names.spell(parents[0].type, cursor) if parents else None
             self.add(Interface(name, place(cursor), self._methods(cursor, name), base, None, c_name=c_name))
-        elif parents and not fields:
+        elif parents and not fields and parents[0].type.get_align() == cursor.type.get_align():
             self.add(Alias(name, place(cursor), self.names.spell(parents[0].type, cursor)))
         elif not fields:
             refuse(cursor, "it has no fields")
         elif not parents and _is_table(cursor, fields):
             self.add(Table(name, place(cursor), self._entries(fields, name), c_name=c_name))
         else:
-            members, possible = list(self._fields(cursor, name, "", Counter())), packs(cursor)
+            members = list(self._fields(cursor, name, "", Counter()))
             if len({member.name for member in members}) < len(members):
                 refuse(cursor, "one of its fields hides its base's")
             is_union = kind(cursor) == "UNION_DECL"
-            self.add(Record(name, place(cursor), is_union, members, possible[0], possible, c_name=c_name))
+            layout = measured(cursor.type, self._pointer_size)
+            self.add(Record(name, place(cursor), is_union, members, measured=layout, c_name=c_name))
 
     def _entries(self, fields: list[Cursor], table: str) -> list[Function]:
         methods = []
         for slot, field in enumerate(fields):
             method = self._member(method_name(field.spelling), field, field.type.get_pointee(), slot)
-            version = (field.raw_comment or "").partition("\\since")[2].partition("1.")[2][:2].rstrip(". \n")
-            method.since = int(version) if version.isdigit() and table.startswith("Ort") else 0
+            version = (table.startswith("Ort") and field.raw_comment) or ""
+            version = version.partition("\\since")[2].partition("1.")[2][:2].rstrip(". \n")
+            method.since = int(version) if version.isdigit() else 0
             methods.append(method)
         return methods
 
@@ -271,13 +311,57 @@ class Reader:
 
     def _field(self, cursor: Cursor, owner: str, inside: str, counts: Counter[str]) -> Field:
         name, bits = cursor.spelling, f":{cursor.get_bitfield_width()}" if cursor.is_bitfield() else ""
-        if bits == ":0":
-            refuse(cursor, "it has a bit-field of no width")
         if not name.isidentifier():
             counts["unnamed"] += 1
             name = f"unnamed{counts['unnamed']}"
         text = self._type_of(cursor, owner) + bits
-        return Field(python_name(name), place(cursor), text, inside, _annotations.of_field(cursor))
+        return Field(python_name(name), place(cursor), text, inside, _annotations.of_field(cursor, self.documented))
+
+
+def _c_name(declaration: Cursor, name: str) -> str:
+    spelling: str = declaration.type.get_canonical().spelling
+    return spelling if spelling != name and "(" not in spelling else ""
+
+
+def _cast_number(variable: Cursor) -> int | None:
+    """The number that a pointer is initialised with."""
+    inner = variable if kind(variable.type.get_canonical()) == "POINTER" else None
+    while inner is not None and (inner is variable or re.search("CAST|PAREN|UNEXPOSED", kind(inner))):
+        inner = [None, *(each for each in inner.get_children() if kind(each) != "TYPE_REF")][-1]
+        if inner is not None and isinstance(value := _libclang.evaluate(inner), int):
+            return value
+    return None
+
+
+def _element_count(ctype: Type) -> int:
+    if kind(ctype) == "INCOMPLETEARRAY":
+        return 0
+    return int(ctype.element_count * _element_count(ctype.element_type)) if kind(ctype) == "CONSTANTARRAY" else 1
+
+
+def _is_const(ctype: Type) -> bool:
+    return bool(ctype.is_const_qualified()) or (kind(ctype).endswith("ARRAY") and _is_const(ctype.element_type))
+
+
+def _reads_as_unsigned(enum: Cursor) -> bool:
+    """To Microsoft's compiler an enum is an int. Yet people write 0xffffffff for a member, and compare with that."""
+    for token in enum.get_tokens():
+        if token.spelling in (":", "{"):
+            if token.spelling == ":":
+                return False
+            break
+    wrapped = False
+    for member in children(enum, "ENUM_CONSTANT_DECL"):
+        written = next((each for each in member.get_children() if not kind(each).endswith("ATTR")), None)
+        while written is not None and kind(written) == "UNEXPOSED_EXPR":  # the conversion to int
+            written = next(written.get_children(), None)
+        if member.enum_value >= 0 or written is None:
+            continue
+        if isinstance(value := _libclang.evaluate(written), int) and value >= 0:
+            wrapped = True
+        elif not (wrapped and any(kind(each) == "DECL_REF_EXPR" for each in written.walk_preorder())):
+            return False
+    return not enum.is_scoped_enum()
 
 
 def _is_table(record: Cursor, fields: list[Cursor]) -> bool:

@@ -24,6 +24,7 @@ from pydxml.bindgen._model import (
     Record,
     Table,
     Unbound,
+    Variable,
 )
 from pydxml.bindgen._run import Run
 from pydxml.bindgen._sizes import TARGETS, Layout, Sizes, standard_type
@@ -35,18 +36,19 @@ Json: TypeAlias = dict[str, Any]
 FORMAT = 1
 # The model's attributes that are copied as they are. Keys are released for good, so none gets in without being named.
 _COPIED: dict[type, tuple[str, ...]] = {
-    Constant: ("value", "hexadecimal"),
+    Constant: ("value", "hexadecimal", "pointer"),
     Guid: ("value",),
     Alias: ("target",),
     Enum: ("type", "scoped"),
     Opaque: (),
+    Variable: ("type", "const"),
     Record: ("union", "pack"),
-    Function: ("result", "convention", "slot", "since"),
+    Function: ("result", "convention", "slot", "since", "variadic", "result_attributes"),
     Callback: ("result", "convention", "slot", "since"),
     Table: (),
     Interface: ("base", "iid"),
     Unbound: ("reason",),
-    Field: ("type", "inside", "sal"),
+    Field: ("type", "inside", "sal", "attributes"),
     Parameter: ("name", "type", "sal", "attributes", "optional"),
 }
 
@@ -73,7 +75,7 @@ def _module(run: Run, module: Module, sizes: dict[str, Sizes]) -> Json:
     sizes = {target.name: sizes[target.name] for target in TARGETS if target.windows or on_linux}
     described = [_declaration(item, sizes) for item in module.declarations]
     for each in described:
-        if each["kind"] == "function":
+        if each["kind"] in ("function", "variable"):
             each |= {"dll": dll, "shared_object": shared_object}
     return {
         "headers": run.provenance(module.name),
@@ -106,14 +108,14 @@ def _scalar(name: str, sizes: dict[str, Sizes]) -> Json:
 
 
 def _declaration(item: Declaration, sizes: dict[str, Sizes]) -> Json:
-    described = _named(item) | {"only_64_bit": item.only_64_bit}
+    described = _named(item) | {"only_64_bit": item.only_64_bit, "not_on_arm64": item.not_on_arm64}
     if isinstance(item, Function) and item.missing:
         # Without a signature, no reader can take it for a function.
         return described | {"kind": "stub", "slot": item.slot, "reason": item.missing}
     described |= _copied(item)
     match item:
         case Opaque():
-            described["reason"] = item.missing or None
+            described |= {"reason": item.missing or None, "closer": item.closer or None}
         case Enum():
             described["members"] = [_named(member) | _copied(member) for member in item.members]
         case Record():
@@ -137,7 +139,7 @@ def _field(field: Field, layouts: dict[str, Layout]) -> Json:
     positions = {target: layout.fields[field.name] for target, layout in layouts.items()}
     described = {"name": field.name, "place": _place(field.place), **_copied(field)}
     described["offsets"] = {target: position.offset for target, position in positions.items()}
-    if CType.parse(field.type).bits:
+    if CType.parse(field.type).bits is not None:
         described["bit_offsets"] = {target: position.bit for target, position in positions.items()}
     return described
 

@@ -42,7 +42,9 @@ D3D11 = {
     "_In_reads_(buffer_count)": "*.buffer_desc",
     "_In_reads_(stream_count)": "*.streams",
     "_In_reads_opt_(?)": "*.CreateTexture*.pInitialData *.CreateTexture*.initial_data",
+    "_In_opt_": "*InfoQueue.Add*.pFilter *InfoQueue.Push*.pFilter *.DecryptionBlt.block_info",
     # The caller's memory
+    "_In_reads_bytes_opt_(data_size)": "*.VideoProcessorSet*Extension.data",
     "_Out_writes_bytes_opt_(*pDataSize)": "*.GetPrivateData.pData",
     "_Out_writes_bytes_opt_(DataSize)": "*.GetData.pData",
     "_In_reads_bytes_opt_(DataSize)": "*.SetPrivateData.pData",

@@ -24,6 +24,7 @@ from pydxml.bindgen._model import (
     Parameter,
     Record,
     Table,
+    Variable,
 )
 from pydxml.bindgen._names import CORE_TYPES, DECLARERS
 from pydxml.bindgen._recipes import Recipe
@@ -71,6 +72,8 @@ def emit(api: Api, module: Module, recipe: Recipe, siblings: Collection[str] | N
     body = writer.body(module.declarations, recipe.library)
     if siblings is None and recipe.name == "winerror":
         body += "\n\n" + hresult_names(module)
+    if table := enum_names(api, module.declarations):
+        body += "\n\n\n" + table
     imports = [*writer.standard_imports(), ""]
     core = sorted(f"{name} as _{name}" if name in DECLARERS else name for name in writer.core)
     imports += [_import(f"{package}_declare", core)] if core else []
@@ -118,6 +121,45 @@ def hresult_names(module: Module) -> str:
     return "\n".join(["_HRESULT_NAMES = {", *(f'    {name}: "{name}",' for name in names.values()), "}"])
 
 
+def enum_names(api: Api, declarations: Iterable[Declaration]) -> str:
+    """For `repr` and for errors: the members of each enum that is a field or a status, wherever it is declared."""
+    types = []
+    for _, item in Module("", [], list(declarations)).everything():
+        if isinstance(item, Record):
+            types += [CType.parse(field.type) for field in item.fields]
+        elif isinstance(item, Function) and "success" in item.result_attributes:
+            types.append(CType.parse(item.result))
+    entries = []
+    for name in sorted({ctype.name for ctype in types if not ctype.depth}):
+        if isinstance(enum := api.resolve(name), Enum) and enum.members:
+            names: dict[object, str] = {}
+            for member in enum.members:
+                names.setdefault(member.value, f"{enum.name}." * enum.scoped + member.name)
+            entries.append(fill(f'"{name}": {{', (f'{value}: "{text}"' for value, text in names.items()), "},", "    "))
+    return "\n".join(["_ENUM_NAMES = {", *entries, "}"]) if entries else ""
+
+
+def in_order(declarations: list[Declaration], *, whole: bool = True) -> Iterator[Declaration]:
+    """Header order, except that a type waits for those that it needs.
+
+    Python needs only those that it holds `whole`. C also needs all that cannot be declared ahead.
+    """
+    pending = {item.name for item in declarations}
+    structs = {item.name for item in declarations if isinstance(item, Record | Table | Opaque)}
+    waiting: dict[str, list[Declaration]] = {}
+    ready = declarations[::-1]
+    while ready:
+        item = ready.pop()
+        needed = [] if isinstance(item, Function) else item.needs() if isinstance(item, Alias) else item.holds()
+        needed += [] if whole else [name for name in item.needs() if name not in structs]
+        if awaited := next((name for name in needed if name in pending and name != item.name), None):
+            waiting.setdefault(awaited, []).append(item)
+        else:
+            yield item
+            pending.discard(item.name)
+            ready += reversed(waiting.pop(item.name, []))
+
+
 def _import(module: str, names: list[str]) -> str:
     line = f"from {module} import {', '.join(names)}"
     return line if len(line) <= WIDTH else fill(f"from {module} import (", names, ")")
@@ -128,8 +170,12 @@ def _reason(item: Declaration) -> str:
 
 
 def spell_parameter(parameter: Parameter) -> str:
-    attributes = ", ".join(f"{key}({value})" if value else key for key, value in parameter.attributes.items())
-    return f"{f'[{attributes}] ' if attributes else ''}{parameter.type} {parameter.name}"
+    return f"{_spell_attributes(parameter.attributes)}{parameter.type} {parameter.name}"
+
+
+def _spell_attributes(attributes: dict[str, str]) -> str:
+    text = ", ".join(f"{key}({value})" if value else key for key, value in attributes.items())
+    return f"[{text}] " if text else ""
 
 
 class Writer:
@@ -140,6 +186,7 @@ class Writer:
         self.library = "library"  # the name of the Library that exports belong to
         self.core: set[str] = set()
         self.standard: set[str] = set()
+        self._aliased = {item.target for item in api.declarations.values() if isinstance(item, Alias)}
 
     def standard_imports(self) -> list[str]:
         lines = ["from __future__ import annotations", ""] if self.core else []
@@ -150,14 +197,17 @@ class Writer:
 
     def body(self, declarations: list[Declaration], library: str | None) -> str:
         blocks = [f"{self.library} = {self._core('Library')}({library})"] if library else []
-        for single_line, group in groupby(self._in_order(declarations), self._is_one_liner):
+        for single_line, group in groupby(in_order(declarations), self._is_one_liner):
             written = [self._declaration(item) for item in group]
             blocks += ["\n".join(written)] if single_line else written
         for item in declarations:
             if item.name == "OrtErrorCode" and isinstance(item, Enum):
                 blocks.append(fill("_ORT_ERROR_NAMES = {", (f'{m.name}: "{m.name}"' for m in item.members), "}"))
-        if narrow := [f'"{name}"' for name, item in Module("", [], declarations).everything() if item.only_64_bit]:
-            blocks.append(fill(f"{self._core('only_64_bit')}(", ["globals()", *narrow], ")"))
+        for mark in ("only_64_bit", "not_on_arm64"):
+            if names := [
+                f'"{name}"' for name, item in Module("", [], declarations).everything() if getattr(item, mark)
+            ]:
+                blocks.append(fill(f"{self._core(mark)}(", ["globals()", *names], ")"))
         text = ""
         was_definition = False
         for block in blocks:
@@ -168,25 +218,9 @@ class Writer:
 
     @staticmethod
     def _is_one_liner(item: Declaration) -> bool:
-        return isinstance(item, Constant | Guid | Alias | Callback) or (
+        return isinstance(item, Constant | Guid | Alias | Callback | Variable) or (
             isinstance(item, Function) and bool(item.missing)
         )
-
-    @staticmethod
-    def _in_order(declarations: list[Declaration]) -> Iterator[Declaration]:
-        """Header order, except that a type waits for those that Python needs in order to define it."""
-        pending = {item.name for item in declarations}
-        waiting: dict[str, list[Declaration]] = {}
-        ready = declarations[::-1]
-        while ready:
-            item = ready.pop()
-            needed = [] if isinstance(item, Function) else item.needs() if isinstance(item, Alias) else item.holds()
-            if awaited := next((name for name in needed if name in pending and name != item.name), None):
-                waiting.setdefault(awaited, []).append(item)
-            else:
-                yield item
-                pending.discard(item.name)
-                ready += reversed(waiting.pop(item.name, []))
 
     def _core(self, name: str) -> str:
         self.core.add(name)
@@ -205,6 +239,8 @@ class Writer:
                 return f"class {item.name}({self._core('MissingType')}):\n    _reason_ = {_reason(item)}"
             case Function() if item.missing:
                 return f'{item.name} = {self._core("missing")}("{item.name}", {_reason(item)})'
+            case Constant(pointer=True):
+                return f"{item.name} = {self._core('handle_constant')}({item.value})"
             case Constant():
                 return self._constant(item)
             case Guid():
@@ -216,6 +252,14 @@ class Writer:
                 return "\n".join([f"class {item.name}({self._ctype(item.type)}):", *lines])
             case Enum():
                 return "\n".join([f"{item.name} = {self._ctype(item.type)}", *map(self._constant, item.members)])
+            case Opaque() if item.closer:
+                return f'class {item.name}({self._core("OwnedHandle")}):\n    _closer_ = "{item.closer}"'
+            case Variable():
+                hint = self._field_hint(CType.parse(item.type.replace("[0]", "*")))
+                hint = "object" if hint.startswith(("Pointer[", "Inline[")) else hint
+                arguments = [self.library, f'"{item.name}"', f'"{item.type}"', *["const=True"] * item.const]
+                variable = self._core("ExportedVariable")
+                return fill(f"{item.name}: {variable}[{hint}] = {variable}(", arguments, ")")
             case Opaque():
                 return f"class {item.name}({self._core('Opaque')}): ..."
             case Record():
@@ -223,11 +267,7 @@ class Writer:
                 lines += [f"    _pack_ = {item.pack}"] if item.pack else []
                 return "\n".join([*lines, *map(self._field, item.fields)])
             case Callback():
-                return fill(
-                    f"{item.name} = {self._core('Callback')}(",
-                    [*self._c_signature(item), *["typed=True"] * item.typed],
-                    ")",
-                )
+                return fill(f"{item.name} = {self._core('Callback')}(", self._c_signature(item), ")")
             case Function():
                 return self._function(item, self._core("export"), self.library, indent="")
             case Table():
@@ -281,7 +321,9 @@ class Writer:
     @staticmethod
     def _c_signature(function: Function) -> list[str]:
         convention = "" if function.convention == "stdcall" else f"{function.convention} "
-        return [f'"{text}"' for text in (convention + function.result, *map(spell_parameter, function.parameters))]
+        result = convention + _spell_attributes(function.result_attributes) + function.result
+        parameters = [*map(spell_parameter, function.parameters), *["..."] * function.variadic]
+        return [f'"{text}"' for text in (result, *parameters)]
 
     def _function(self, function: Function, declarer: str, first: str, indent: str) -> str:
         signature = Signature(function.result, [spell_parameter(parameter) for parameter in function.parameters])
@@ -291,11 +333,14 @@ class Writer:
             is_class = name in signature.interface_ids
             hint = f"type[{self._core('AnyInterface')}]" if is_class else self._argument(by_name[name])
             arguments.append(f"{name}: {hint}")
+        arguments += ["*further: object"] * function.variadic
 
         results = [self._returned(parameter) for parameter in function.parameters if "out" in parameter.attributes]
         is_status = function.result == "OrtStatus*" and function.name != "CreateStatus"
-        if function.result == "HRESULT":
-            results = results or ["int"]
+        if function.result == "HRESULT" or "success" in function.result_attributes:
+            results = results or ["int"] * (not CType.parse(function.result).depth)
+        elif "free" in function.result_attributes:
+            results.insert(0, "str")
         elif function.result != "void" and not is_status:
             results.insert(0, self._value(CType.parse(function.result)))
         result = f"tuple[{', '.join(results)}]" if len(results) > 1 else results[0] if results else "None"
@@ -321,6 +366,8 @@ class Writer:
         return "int"
 
     def _returned(self, parameter: Parameter) -> str:
+        if "string" in parameter.attributes:
+            return "str"
         if "iid_is" in parameter.attributes:
             hint = self._core("AnyInterface")
         else:
@@ -333,7 +380,7 @@ class Writer:
         ctype, attributes = CType.parse(parameter.type), parameter.attributes
         name, target = self.api.plain_name(ctype.name), self.api.resolve(ctype.name)
         if not ctype.depth:
-            return "int | None" if name in _HANDLES else self._value(ctype)
+            return f"int | {self._standard('ctypes')}.c_void_p | None" if name in _HANDLES else self._value(ctype)
         if "bytes" in attributes or (ctype.depth == 1 and name == "void"):
             return self._core("Memory")
         element = self._value(ctype.pointee())
@@ -344,10 +391,13 @@ class Writer:
         elif "out" in attributes:
             hint = element
         elif ctype.depth == 1 and SCALARS.get(name) in CHARACTERS:
-            hint = "str" if ctype.const else self._core("Native")
+            hint = "str" if ctype.const or "in" in attributes else self._core("Native")
             hint += f" | {self._standard('PathLike')}[str]" if name == "ORTCHAR_T" else ""
         elif ctype.depth == 1 and (self.api.is_interface(name) or isinstance(target, Opaque | Table)):
-            hint = ctype.name
+            has_typedef = isinstance(target, Opaque) and f"{name}*" in self._aliased  # which makes a c_void_p
+            hint = f"{ctype.name} | {self._standard('ctypes')}.c_void_p" if has_typedef else ctype.name
+        elif ctype.is_writable and "in" not in attributes:  # a list would be copied
+            hint = f"{element} | " * (ctype.depth == 1 and element == ctype.name) + self._core("Native")
         elif ctype.depth == 1 and element == ctype.name:  # a struct; or several, if SAL does not rule that out
             several = not ctype.reference and any("(" in text or "opt" in text for text in parameter.sal)
             hint = f"{element} | {self._standard('Sequence')}[{element}]" if several else element
@@ -356,7 +406,12 @@ class Writer:
         return f"{hint} | None" if parameter.optional else hint
 
     def _field(self, field: Field) -> str:
-        ctype = CType.parse(field.type)
+        arguments = [f'"{text}"' for text in (field.type, field.inside) if text]
+        arguments += [f'{key}="{name}"' for key, name in field.attributes.items()]
+        hint = self._field_hint(CType.parse(field.type))
+        return f"    {field.name}: {hint} = {self._core('field')}({', '.join(arguments)})"
+
+    def _field_hint(self, ctype: CType) -> str:
         name, target = self.api.plain_name(ctype.name), self.api.resolve(ctype.name)
         is_text = SCALARS.get(name) in CHARACTERS
         if ctype.lengths:
@@ -373,6 +428,5 @@ class Writer:
         elif isinstance(target, Callback):
             hint = f"{self._core('Pointer')}[{self._standard('Callable')}[..., object]]"
         else:
-            hint = self._value(ctype)
-        arguments = [f'"{text}"' for text in (field.type, field.inside) if text]
-        return f"    {field.name}: {hint} = {self._core('field')}({', '.join(arguments)})"
+            hint = "int" if ctype.bits and is_text else self._value(ctype)
+        return hint

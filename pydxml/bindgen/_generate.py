@@ -83,7 +83,8 @@ def generate(
         stubs = [each for name in run.targets for each in left_out(run.api.modules[name])]
         stubs = [each for each in stubs if chosen is None or writes or each.name.partition(".")[0] in chosen]
         if stubs and (run.is_ours if strict is None else strict):
-            raise BindgenError("\n".join(f"{e.file}:{e.line}: cannot translate {e.name}: {e.reason}" for e in stubs))
+            listed = (f"{e.file}:{e.line}: cannot translate {e.name}: {e.reason}" for e in stubs)
+            raise BindgenError("\n".join([*run.refusals, *listed]))
         folder = request.output or (RAW if run.is_ours else Path())
         passed, lines = _output.check(run, folder) if check else (True, [])
         _export(run, chosen, json, standalone)
@@ -118,6 +119,7 @@ def _export(run: Run, chosen: set[str] | None, json: StrPath | None, single_file
 
 
 def _notes(run: Run) -> Iterator[str]:
+    yield from run.refusals
     yield from (f"no header was taken from {folder}" for folder in run.unused)
     if run.is_ours and run.targets and (kept := [name for name in run.api.modules if name not in run.targets]):
         yield f"no headers were found for {', '.join(kept)}"

@@ -1,6 +1,11 @@
-"""What a compiler makes of a class: the slots of its methods, and the packing of its fields."""
+"""What a compiler makes of a class: the slots of its methods, and the places of its fields."""
+
+from collections.abc import Iterator, Mapping, Sequence
 
 from pydxml.bindgen._libclang import Cursor, Type, children, is_anonymous_member, kind, refuse
+from pydxml.bindgen._model import Declaration, Measured, Module, Opaque, Record
+from pydxml.bindgen._sizes import Layout, Sizes, Target
+from pydxml.raw import CType
 
 RECORDS = ("STRUCT_DECL", "UNION_DECL", "CLASS_DECL")
 _PACKS = (0, 8, 4, 2, 1)
@@ -42,35 +47,57 @@ def _identity(method: Cursor) -> tuple[object, ...]:
     return method.spelling, method.is_const_method(), *(each.spelling for each in parameters)
 
 
-def packs(record: Cursor) -> tuple[int, ...]:
-    """Each `#pragma pack` that gives a record's layout, with 0 for none. ctypes can express no other departure."""
-    found = _explaining(record)
-    if not found:
-        refuse(record, "it asks for an alignment, or a packing of bit-fields, that ctypes cannot give")
-    return tuple(pack for pack in _PACKS if pack in found)
+def members(record: Type, start: int = 0) -> Iterator[tuple[Cursor, int]]:
+    """Each field with its first bit, those of the base and of anonymous members too."""
+    for base in bases(record.get_declaration()):
+        yield from members(base.type, start)
+    for field in record.get_fields():
+        bit, ctype = start + field.get_field_offsetof(), field.type.get_canonical()
+        if kind(ctype) == "RECORD" and is_anonymous_member(ctype.get_declaration()):
+            yield from members(ctype, bit)
+        else:
+            yield field, bit
 
 
-def _explaining(record: Cursor) -> set[int]:
-    fields, parents = list(record.type.get_fields()), bases(record)
-    if any(children(field, "ALIGNED_ATTR") for field in fields):
-        return set()
-    inner = [*parents, *filter(is_anonymous_member, children(record, *RECORDS))]
-    possible = set(_PACKS).intersection(*map(_explaining, inner))
-    types: list[Type] = [member.type for member in (*parents, *fields)]
-    members = [(max(0, each.get_size()), each.get_canonical().get_align()) for each in types]
-    alignment = record.type.get_align()
-    if any(field.is_bitfield() for field in fields):
-        return {pack for pack in possible if alignment == max(natural for _, natural in members) <= (pack or 8)}
-    offsets = [0] * len(parents) + [field.get_field_offsetof() // 8 for field in fields]
-    actual, is_union = (offsets, record.type.get_size(), alignment), kind(record) == "UNION_DECL"
-    return {pack for pack in possible if _laid_out(members, pack, is_union) == actual}
+def measured(record: Type, pointer_size: int) -> Measured:
+    def width(field: Cursor) -> int:
+        if field.is_bitfield():
+            return int(field.get_bitfield_width())
+        return 8 * (pointer_size if is_reference(field.type) else max(0, int(field.type.get_size())))
+
+    fields = [(bit, width(field)) for field, bit in members(record) if width(field) or not field.is_bitfield()]
+    return Measured(record.get_size(), record.get_align(), fields)
 
 
-def _laid_out(members: list[tuple[int, int]], pack: int, is_union: bool) -> tuple[list[int], int, int]:
-    """The offsets, size and alignment, given each member's size and natural alignment."""
-    offsets, end, widest = [], 0, 1
-    for size, natural in members:
-        align = min(natural, pack or natural)
-        offsets.append(0 if is_union else end + -end % align)
-        end, widest = max(end, offsets[-1] + size), max(widest, align)
-    return offsets, end + -end % widest, widest
+def is_reference(ctype: Type) -> bool:
+    return kind(ctype.get_canonical()) in ("LVALUEREFERENCE", "RVALUEREFERENCE")
+
+
+def prove(modules: Sequence[Module], others: Mapping[str, Declaration], target: Target) -> None:
+    """Find each packing under which the raw layer gives a record the compiler's layout. With none, it is a stub."""
+    own = {item.name: item for module in modules for item in module.declarations}
+    # A member has the size that the compiler gave it, or else it becomes a stub, and its holder with it.
+    known = {
+        name: Layout(*item.measured[:2]) for name, item in own.items() if isinstance(item, Record) and item.measured
+    }
+    sizes = Sizes({**others, **own}, target, known)
+    for module in modules:
+        for at, item in enumerate(module.declarations):
+            if not isinstance(item, Record) or not all(sizes.of(field.type) for field in item.fields):
+                continue
+            item.packs = tuple(pack for pack in _PACKS if _predicted(item, pack, sizes) == item.measured)
+            if item.packs:
+                item.pack = item.packs[0]
+            else:
+                reason = "ctypes cannot give it the compiler's layout or alignment"
+                module.declarations[at] = Opaque(item.name, item.place, missing=reason)
+
+
+def _predicted(record: Record, pack: int, sizes: Sizes) -> Measured:
+    layout, fields = sizes.record(record.fields, record.union, pack), []
+    assert layout is not None
+    for field in record.fields:
+        bits, whole = CType.parse(field.type).bits, sizes.of(field.type)
+        assert whole is not None
+        fields += [(layout.fields[field.name].bit, 8 * whole.size if bits is None else bits)] * (bits != 0)
+    return Measured(layout.size, layout.alignment, fields)

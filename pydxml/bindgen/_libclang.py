@@ -1,15 +1,16 @@
 """Runs libclang over headers, as a Windows compiler would see them, and fills the gaps in its Python binding."""
 
-import ast
 import ctypes
 import importlib
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, NoReturn, TypeAlias
 
+from pydxml.bindgen._diagnostics import Problem, compile_error
 from pydxml.bindgen._model import BindgenError, Place
 
 Cursor: TypeAlias = Any  # the binding has no type information
@@ -17,10 +18,12 @@ Type: TypeAlias = Any
 
 MAIN = "pydxml_main.cpp"
 
-# The GNU flavour of the target keeps 0xffffffff in an enum positive.
 _FLAGS = (
-    "-x c++ -std=c++17 -nostdinc -fms-extensions -fdelayed-template-parsing -D_WIN32_WINNT=0x0A00 -ferror-limit=0 -w"
+    "-x c++ -std=c++17 -nostdinc -fms-extensions -fms-compatibility-version=19.30 -fdelayed-template-parsing "
+    "-D_WIN32_WINNT=0x0A00 -ferror-limit=0 -fno-spell-checking -w"
 )
+_ESCAPE = re.compile(r'\\([0-7]{1,3}|x[0-9A-Fa-f]+|u[0-9A-Fa-f]{4}|U[0-9A-Fa-f]{8}|.)|(")')
+_ESCAPED = {"a": "\a", "b": "\b", "f": "\f", "n": "\n", "r": "\r", "t": "\t", "v": "\v"}
 _CONVENTIONS = {1: "cdecl", 2: "stdcall", 4: "thiscall"}
 
 
@@ -38,7 +41,6 @@ def cindex() -> Any:
         ("clang_EvalResult_getAsUnsigned", ctypes.c_ulonglong, result),
         ("clang_EvalResult_getAsLongLong", ctypes.c_longlong, result),
         ("clang_EvalResult_getAsDouble", ctypes.c_double, result),
-        ("clang_EvalResult_getAsStr", ctypes.c_char_p, result),
         ("clang_EvalResult_dispose", None, result),
         ("clang_Cursor_isAnonymousRecordDecl", ctypes.c_uint, module.Cursor),
         ("clang_Cursor_isFunctionInlined", ctypes.c_uint, module.Cursor),
@@ -56,33 +58,44 @@ class Compiler:
     headers: Sequence[str]  # paths, or names to look for in the folders; the first prepares the system's
     flags: Sequence[str]
 
-    def parse(self, machine: str = "i686", appendix: str = "", macros: bool = False) -> Any:
+    def parse(self, machine: str, appendix: str = "", macros: bool = False) -> Any:
         """The translation unit, with a cursor for each macro if they are asked for.
 
         Errors in the headers are fatal, since clang carries on with wrong types. Those in `appendix` are not.
         """
-        flags = [*_FLAGS.split(), f"--target={machine}-w64-windows-gnu", *self.flags]
-        includes = [f'#include "{header}"' for header in self.headers]
-        units = cindex().TranslationUnit
-        options = units.PARSE_SKIP_FUNCTION_BODIES | macros * units.PARSE_DETAILED_PROCESSING_RECORD
-        unit = cindex().Index.create().parse(MAIN, flags, [(MAIN, "\n".join([*includes, appendix]))], options)
-        errors = []
+        unit, problems = self._unit(machine, appendix, macros), []
         for problem in unit.diagnostics:
             file, line = problem.location.file, problem.location.line
             in_main = file is not None and file.name == MAIN
-            if problem.severity < problem.Error or (in_main and line > len(includes)) or _repeats_guid(unit, problem):
+            if problem.severity < problem.Error or (in_main and line > len(self.headers)):
                 continue
-            advice = "; give its folder with -I" if problem.spelling.endswith("file not found") else ""
-            errors.append(f"{f'{file.name}:{line}: ' if file and not in_main else ''}{problem.spelling}{advice}")
-        if errors:
-            raise CompileError("\n".join(dict.fromkeys(errors)))
+            if not (_repeats_guid(unit, problem) or _is_in_inline_code(unit, problem)):
+                problems.append(Problem(Place(file.name, line) if file and not in_main else None, problem.spelling))
+
+        def definitions() -> dict[str, Cursor]:
+            whole = unit if macros else self._unit(machine, "", macros=True)
+            return {each.spelling: each for each in children(whole.cursor, "MACRO_DEFINITION")}
+
+        if problems:
+            raise compile_error(list(dict.fromkeys(problems)), definitions)
         return unit
 
+    def _unit(self, machine: str, appendix: str, macros: bool) -> Any:
+        flags = [*_FLAGS.split(), f"--target={machine}-pc-windows-msvc", *self.flags]
+        text = "\n".join([*(f'#include "{header}"' for header in self.headers), appendix])
+        units = cindex().TranslationUnit
+        options = units.PARSE_SKIP_FUNCTION_BODIES | macros * units.PARSE_DETAILED_PROCESSING_RECORD
+        return cindex().Index.create().parse(MAIN, flags, [(MAIN, text)], options)
 
-class CompileError(BindgenError):
-    """All that clang has against the headers."""
 
-    __module__ = "pydxml.bindgen"
+def _is_in_inline_code(unit: Any, problem: Any) -> bool:
+    """Such a function is not bound, so it may name a type that the prelude lacks."""
+    if problem.severity != problem.Error or not problem.spelling.startswith("unknown type name"):
+        return False
+    cursor = cindex().Cursor.from_location(unit, problem.location)
+    while cursor is not None and kind(cursor) == "PARM_DECL":
+        cursor = cursor.semantic_parent
+    return cursor is not None and kind(cursor) == "FUNCTION_DECL" and is_inline(cursor)
 
 
 def _repeats_guid(unit: Any, problem: Any) -> bool:
@@ -139,13 +152,26 @@ def evaluate(cursor: Cursor) -> int | float | str | None:
             value = lib.clang_EvalResult_getAsLongLong(result)
         case 2:
             value = lib.clang_EvalResult_getAsDouble(result)
-        case 4 if "wchar_t" in cursor.type.get_canonical().spelling:  # libclang cuts these off at their first zero byte
-            literal = next(child for child in cursor.walk_preorder() if kind(child) == "STRING_LITERAL")
-            value = ast.literal_eval(literal.spelling.removeprefix("L"))
-        case 4:
-            value = lib.clang_EvalResult_getAsStr(result).decode("utf-8", "replace")
+        case 4:  # libclang would cut it off at its first zero byte
+            value = _text_of(next(each for each in cursor.walk_preorder() if kind(each) == "STRING_LITERAL").spelling)
     lib.clang_EvalResult_dispose(result)
     return value
+
+
+def _text_of(literal: str) -> str:
+    """From a string literal as clang prints it."""
+
+    def character(match: re.Match[str]) -> str:
+        escape = match[1] or ""
+        if escape[1:] or escape.isdigit():
+            return chr(int(escape, 8) if escape.isdigit() else int(escape[1:], 16))
+        return _ESCAPED.get(escape, escape)
+
+    prefix, _, body = literal.partition('"')
+    units = _ESCAPE.sub(character, body)
+    if prefix in ("", "u8"):
+        return units.encode("latin-1").decode("utf-8", "surrogateescape")
+    return units.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "surrogatepass")
 
 
 def convention(function: Type) -> str | None:

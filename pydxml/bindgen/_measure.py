@@ -9,19 +9,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import count
 from typing import TypeAlias
 
-from pydxml.bindgen._libclang import MAIN, Compiler, Cursor, Type, children, convention, is_anonymous_member, kind
+from pydxml.bindgen._layouts import is_reference, members
+from pydxml.bindgen._libclang import MAIN, Compiler, Cursor, Type, children, convention, kind
 from pydxml.bindgen._model import Declaration, Interface, Record, Table
 from pydxml.bindgen._names import method_name, python_name
 from pydxml.bindgen._sizes import Target
 
 Facts: TypeAlias = dict[str, object]  # None for one that the compiler would not tell
 
-# The ABI is Microsoft's, while the macros stay those that the headers were read with.
-_FLAGS = (
-    "-fno-ms-compatibility -fms-compatibility-version=0 -fgnuc-version=4.2.1 -D__MINGW32__ -D__MSVCRT__ -DWIN32 "
-    "-DWINNT -fno-access-control -fno-spell-checking -Wno-narrowing"
-)
-_MACROS = {"x86_64": "-D__MINGW64__ -DWIN64", "aarch64": "-D__MINGW64__ -DWIN64", "i686": "-D_X86_=1"}
+_FLAGS = "-fno-access-control", "-Wno-narrowing"
 # A pointer to a virtual method is a thunk whose mangled name holds the method's offset in the vtable.
 _THUNK = re.compile(r"\?\?_9.*?@\$B(?:(\d)|([A-P]+)@)")
 _HEXADECIMAL = str.maketrans("ABCDEFGHIJKLMNOP", "0123456789abcdef")
@@ -29,8 +25,7 @@ _HEXADECIMAL = str.maketrans("ABCDEFGHIJKLMNOP", "0123456789abcdef")
 
 def measure(compiler: Compiler, target: Target, items: Sequence[Declaration]) -> dict[str, Facts]:
     """The facts of each type that the compiler finds."""
-    flags = [f"--target={target.machine}-pc-windows-msvc", *_FLAGS.split(), *_MACROS[target.machine].split()]
-    return _Measurer(Compiler(compiler.headers, [*flags, *compiler.flags]), target).measure(items)
+    return _Measurer(Compiler(compiler.headers, [*_FLAGS, *compiler.flags]), target).measure(items)
 
 
 class _Measurer:
@@ -52,7 +47,7 @@ class _Measurer:
             if type(item) is Table:
                 facts[item.name] = dict(self._table(ctype))
             elif not isinstance(item, Interface):
-                alignment = self._target.pointer_size if _is_reference(ctype) else ctype.get_align()
+                alignment = self._target.pointer_size if is_reference(ctype) else ctype.get_align()
                 facts[item.name] = {"size": self._size(ctype), "alignment": alignment}
                 if item.name in records:
                     facts[item.name] |= self._fields(ctype)
@@ -78,7 +73,7 @@ class _Measurer:
     def _size(self, ctype: Type) -> int:
         if kind(ctype.get_canonical()) == "INCOMPLETEARRAY":
             return 0
-        return self._target.pointer_size if _is_reference(ctype) else int(ctype.get_size())
+        return self._target.pointer_size if is_reference(ctype) else int(ctype.get_size())
 
     def _argument_sizes(self, function: Type) -> list[int]:
         return [self._size(each) for each in function.get_canonical().argument_types()]
@@ -86,17 +81,17 @@ class _Measurer:
     def _fields(self, record: Type) -> Facts:
         facts: Facts = {}
         unnamed = count(1)
-        for field, bit in _members(record):
+        for field, bit in members(record):
             name = python_name(field.spelling) if field.spelling.isidentifier() else f"unnamed{next(unnamed)}"
-            if field.is_bitfield():
+            if field.is_bitfield() and field.get_bitfield_width():
                 facts |= {f"{name} first bit": bit, f"{name} width": field.get_bitfield_width()}
-            else:
+            elif not field.is_bitfield():
                 facts |= {f"{name} offset": bit // 8, f"{name} size": self._size(field.type)}
         return facts
 
     def _table(self, table: Type) -> Iterator[tuple[str, object]]:
         yield "number of slots", table.get_size() // self._target.pointer_size
-        for field, bit in _members(table):
+        for field, bit in members(table):
             yield f"{method_name(field.spelling)} slot", bit // 8 // self._target.pointer_size
             yield f"{method_name(field.spelling)} argument sizes", self._argument_sizes(field.type.get_pointee())
 
@@ -151,10 +146,6 @@ def _slot_question(interface: Type, method: Cursor) -> str:
     )
 
 
-def _is_reference(ctype: Type) -> bool:
-    return kind(ctype.get_canonical()) in ("LVALUEREFERENCE", "RVALUEREFERENCE")
-
-
 def _bases(record: Type) -> list[Type]:
     return [base.type.get_canonical() for base in children(record.get_declaration(), "CXX_BASE_SPECIFIER")]
 
@@ -163,21 +154,9 @@ def _virtual_methods(interface: Type) -> list[Cursor]:
     return [each for each in children(interface.get_declaration(), "CXX_METHOD") if each.is_virtual_method()]
 
 
-def _members(record: Type, start: int = 0) -> Iterator[tuple[Cursor, int]]:
-    """Each field with its first bit, those of the base and of anonymous members too."""
-    for base in _bases(record):
-        yield from _members(base, start)
-    for field in record.get_fields():
-        bit, ctype = start + field.get_field_offsetof(), field.type.get_canonical()
-        if kind(ctype) == "RECORD" and is_anonymous_member(ctype.get_declaration()):
-            yield from _members(ctype, bit)
-        else:
-            yield field, bit
-
-
 def _unnamed_types(owner: str, record: Type) -> Iterable[tuple[str, Type]]:
     """The types of fields that C++ has no name for, under the generator's: Owner_field."""
-    for field, _ in _members(record):
+    for field, _ in members(record):
         ctype = field.type.get_canonical()
         while kind(ctype) in ("POINTER", "CONSTANTARRAY", "INCOMPLETEARRAY"):
             ctype = ctype.get_pointee() if kind(ctype) == "POINTER" else ctype.element_type

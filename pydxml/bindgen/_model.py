@@ -5,6 +5,7 @@ Types are C text in the form that the raw layer's `CType` reads, such as `const 
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from pydxml.raw import CType, Error
 
@@ -34,6 +35,7 @@ class Declaration:
     place: Place = field(compare=False)
     missing: str = field(default="", kw_only=True)  # why it is only a stub: an Opaque for a type, else a Function
     only_64_bit: bool = field(default=False, kw_only=True)  # it is otherwise on x86, and a stub there
+    not_on_arm64: bool = field(default=False, kw_only=True)  # the same for ARM64
     c_name: str = field(default="", kw_only=True, compare=False)  # of a type or method, where that is not `name`
 
     def types(self) -> Iterator[str]:
@@ -41,7 +43,11 @@ class Declaration:
         return iter(())
 
     def needs(self) -> list[str]:
-        return [CType.parse(text).name for text in self.types()]
+        return [*(CType.parse(text).name for text in self.types()), *self.calls()]
+
+    def calls(self) -> Iterator[str]:
+        """The functions that the core calls for it."""
+        return iter(())
 
     def holds(self) -> list[str]:
         """The types that it needs whole, and not behind a pointer."""
@@ -52,6 +58,7 @@ class Declaration:
 class Constant(Declaration):
     value: int | float | str
     hexadecimal: bool = False
+    pointer: bool = False  # whether it is a number cast to one
 
 
 @dataclass
@@ -83,12 +90,35 @@ class Enum(Declaration):
 class Opaque(Declaration):
     """A struct that is declared and never defined."""
 
+    closer: str = ""  # the function that closes one
+
+    def calls(self) -> Iterator[str]:
+        yield from [self.closer] if self.closer else []
+
+
+@dataclass
+class Variable(Declaration):
+    type: str
+    const: bool = False
+
+    def types(self) -> Iterator[str]:
+        yield self.type
+
 
 @dataclass
 class Field(Declaration):
     type: str
     inside: str  # the anonymous members around it, such as "union" or "union2.struct"
     sal: list[str]
+    attributes: dict[str, str] = field(default_factory=dict)  # `size_is` or `bytes`, with another field
+
+
+class Measured(NamedTuple):
+    """A record as the compiler lays it out."""
+
+    size: int
+    alignment: int
+    fields: list[tuple[int, int]]  # each one's first bit, and how many it has
 
 
 @dataclass
@@ -97,6 +127,7 @@ class Record(Declaration):
     fields: list[Field]
     pack: int = 0
     packs: tuple[int, ...] = field(default=(), compare=False, repr=False)  # all that give its layout, while parsing
+    measured: Measured | None = field(default=None, compare=False, repr=False)
 
     def types(self) -> Iterator[str]:
         return (member.type for member in self.fields)
@@ -109,6 +140,7 @@ class Parameter:
     sal: list[str]
     attributes: dict[str, str] = field(default_factory=dict)  # see pydxml/raw/_signature.py
     optional: bool = False
+    length: int = field(default=0, compare=False, repr=False)  # of the array that it is declared as
 
 
 @dataclass
@@ -120,6 +152,13 @@ class Function(Declaration):
     convention: str
     slot: int | None = None
     since: int = 0
+    variadic: bool = False
+    result_attributes: dict[str, str] = field(default_factory=dict)
+
+    def calls(self) -> Iterator[str]:
+        names = {parameter.name for parameter in self.parameters}
+        for attributes in (self.result_attributes, *(parameter.attributes for parameter in self.parameters)):
+            yield from (text for key, text in attributes.items() if key in ("message", "free") and text not in names)
 
     def types(self) -> Iterator[str]:
         yield self.result
@@ -130,8 +169,6 @@ class Function(Declaration):
 class Callback(Function):
     """A function pointer type."""
 
-    typed: bool = False  # whether a Python function gets its arguments converted
-
 
 @dataclass
 class Table(Declaration):
@@ -141,6 +178,9 @@ class Table(Declaration):
 
     def types(self) -> Iterator[str]:
         return (text for method in self.methods for text in method.types())
+
+    def calls(self) -> Iterator[str]:
+        return (name for method in self.methods for name in method.calls())
 
     def holds(self) -> list[str]:
         return []
@@ -172,6 +212,7 @@ class Module:
     headers: list[str] = field(default_factory=list)  # paths
     declarations: list[Declaration] = field(default_factory=list)
     unbound: list[Unbound] = field(default_factory=list)
+    includes: dict[str, list[str]] = field(default_factory=dict)  # by a header's name, those that it names
 
     def everything(self) -> Iterator[tuple[str, Declaration]]:
         """Each declaration and method, with its dotted name."""
@@ -200,6 +241,9 @@ class Api:
         """A name without its aliases."""
         found = self.declarations.get(name)
         return self.plain_name(found.target) if isinstance(found, Alias) else name
+
+    def is_owned_handle(self, name: str) -> bool:
+        return bool(getattr(self.resolve(name), "closer", ""))
 
     def is_interface(self, name: str) -> bool:
         return self.plain_name(name) == "IUnknown" or isinstance(self.resolve(name), Interface)

@@ -1,16 +1,28 @@
 """Step one: headers to the model, as one processor sees them."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 from pydxml.bindgen import _libclang
-from pydxml.bindgen._declarations import TYPEDEFS, Reader, read_guid
+from pydxml.bindgen._declarations import Reader, read_guid
 from pydxml.bindgen._libclang import Compiler, Cursor, children, kind, place
-from pydxml.bindgen._model import Alias, Constant, Declaration, Function, Guid, Interface, Module, Record, Unbound
-from pydxml.bindgen._names import Names, global_name
+from pydxml.bindgen._model import (
+    Alias,
+    Constant,
+    Declaration,
+    Function,
+    Guid,
+    Interface,
+    Module,
+    Record,
+    Unbound,
+    Variable,
+)
+from pydxml.bindgen._names import TYPEDEFS, Names, global_name, is_global
 from pydxml.bindgen._recipes import Recipe
+from pydxml.bindgen._sizes import Target
 from pydxml.bindgen._systems import FOUNDATIONS
 
 _GUID_PARTS = ("Data1", "Data2", "Data3", *(f"Data4[{index}]" for index in range(8)))
@@ -29,14 +41,15 @@ class Unit:
     def __init__(
         self,
         compiler: Compiler,
-        machine: str,
+        target: Target,
         recipes: Sequence[Recipe],
         known: Sequence[Module],
         system: Sequence[Path],
+        is_handle: Callable[[str], bool],
     ) -> None:
-        self._compiler, self._machine = compiler, machine
+        self._compiler, self._machine, self.target = compiler, target.machine, target
         self._recipes = {recipe.name: recipe for recipe in recipes}
-        self._unit = compiler.parse(machine, macros=True)
+        self._unit = compiler.parse(target.machine, macros=True)
         self._known = {Path(header).name.lower(): module for module in known for header in module.headers}
         self._known_names = {module.name: {item.name for item in module.declarations} for module in known}
         self._owners: dict[str, Module] = {}  # by file
@@ -46,7 +59,8 @@ class Unit:
         self.modules = {name: Module(name) for name in self._recipes}
         self.included: set[str] = set()  # the known modules whose headers were read
         self._assign_files(system)
-        self._read()
+        self._read(is_handle)
+        self._share_directx_types()
 
     def _assign_files(self, system: Sequence[Path]) -> None:
         by_header = {header.lower(): name for name, recipe in self._recipes.items() for header in recipe.headers}
@@ -82,12 +96,23 @@ class Unit:
         if file not in self._owners and not is_foreign:
             self._owners[file] = module
             module.headers.append(file)
+            if names := _INCLUDE.findall(_libclang.source(file).decode("latin-1")):
+                module.includes[Path(file).name] = list(dict.fromkeys(names))
 
-    def _read(self) -> None:
+    def _share_directx_types(self) -> None:
+        """A header may only name a DirectX type, to spare itself the include. That is pydxml.raw's too."""
+        homes = {name: module for module, names in self._known_names.items() for name in names if module != "ort"}
+        shared = self._reader.only_named & homes.keys()
+        self.included |= {homes[name] for name in shared}
+        for module in self.modules.values():
+            module.declarations[:] = [item for item in module.declarations if item.name not in shared]
+
+    def _read(self, is_handle: Callable[[str], bool]) -> None:
         typedefs: dict[str, Cursor] = {}
         cursors = list(self._own_cursors(self._unit.cursor, typedefs))
-        self._names = Names(typedefs, 4 if self._machine == "i686" else 8, self._is_bound, self._mention)
-        self._reader = Reader(self._names)
+        self._names = Names(typedefs, self.target.pointer_size, self._is_own, self._is_known, self._mention, is_handle)
+        self._names.in_global_scope = {name for cursor, _ in cursors for name in _global_names(cursor)}
+        self._reader = Reader(self._names, self.target.pointer_size)
         macros: dict[str, tuple[Cursor, Module]] = {}
         for cursor, module in cursors:
             only = self._recipes[module.name].only
@@ -107,6 +132,7 @@ class Unit:
 
     def _read_into(self, module: Module, cursor: Cursor) -> None:
         self._reader.module, self._names.renames = module, self._recipes[module.name].renames
+        self._reader.documented = self._recipes[module.name].documented
         self._reader.read(cursor)
 
     def _own_cursors(self, parent: Cursor, typedefs: dict[str, Cursor] | None) -> Iterator[tuple[Cursor, Module]]:
@@ -124,8 +150,8 @@ class Unit:
                 if module := owners[file]:
                     yield cursor, module
 
-    def _is_bound(self, cursor: Cursor) -> bool:
-        return place(cursor).file in self._owners or self._is_known(cursor)
+    def _is_own(self, cursor: Cursor) -> bool:
+        return place(cursor).file in self._owners
 
     def _is_known(self, cursor: Cursor) -> bool:
         module = self._known.get(Path(place(cursor).file).name.lower())
@@ -142,6 +168,7 @@ class Unit:
     def _probe(self, macros: dict[str, tuple[Cursor, Module]]) -> dict[str, Cursor]:
         """Have the compiler work out each macro's value and each class's uuid, as variables of our own."""
         lines = [f"#undef __{name}__" for name in ("FILE", "LINE", "DATE", "TIME")]  # what uses these is no constant
+        lines.append("template <class T> char pydxml_pointer(T*);")
         for name, item in self._reader.declared.items():
             prefix, _, owner = name.partition("_")
             if isinstance(item, Interface):
@@ -154,6 +181,10 @@ class Unit:
             balanced = body.count("(") == body.count(")") and not {"{", "}", ";"} & set(body)
             if body and balanced and not _libclang.is_function_macro(cursor):
                 lines.append(f"constexpr auto pydxml_value_{name} = {name};")
+                if any(word.isidentifier() for word in body):
+                    lines.append(
+                        f"const auto pydxml_address_{name} = sizeof(pydxml_pointer({name})) ? (intptr_t)({name}) : 0;"
+                    )
         # In a namespace of their own, they are found without a walk through all that the headers declare.
         self._probed = self._compiler.parse(
             self._machine, "\n".join(f"namespace pydxml {{ {line} }}" if line[0] != "#" else line for line in lines)
@@ -164,7 +195,7 @@ class Unit:
         return {cursor.spelling: cursor for cursor in found if cursor.location.line not in failed}
 
     def _identify(self, probes: dict[str, Cursor]) -> None:
-        values = {name: read_guid(probe) for name, probe in probes.items() if not name.startswith("pydxml_value_")}
+        values = {name: read_guid(probe) for name, probe in probes.items() if re.match("pydxml_(uuid|iid)_", name)}
         for module in self.modules.values():
             for at, item in enumerate(module.declarations):
                 if isinstance(item, Interface):
@@ -184,18 +215,31 @@ class Unit:
             name, body, probe = global_name(c_name), _macro_body(cursor), probes.get(f"pydxml_value_{c_name}")
             if not body or name.startswith("__") or name in declared or not name.isidentifier():
                 continue  # an include guard, or a compiler's own business
-            value = _libclang.evaluate(probe) if probe is not None else None
+            value = _evaluated(probe)
             if value is not None:
                 is_hresult = probe is not None and isinstance(value, int) and probe.type.spelling == "const HRESULT"
                 value = int(value) & 0xFFFFFFFF if is_hresult else value
                 hexadecimal = is_hresult or _libclang.is_hexadecimal(cursor)
                 constants[module.name].append(Constant(name, place(cursor), value, hexadecimal))
-            elif len(body) == 1 and isinstance(declared.get(body[0]), Guid | Function | Record):
+            elif isinstance(value := _evaluated(probes.get(f"pydxml_address_{c_name}")), int):
+                constants[module.name].append(Constant(name, place(cursor), value, pointer=True))
+            elif len(body) == 1 and isinstance(declared.get(body[0]), Guid | Function | Record | Variable):
                 module.declarations.append(Alias(name, place(cursor), body[0]))
             else:
                 module.unbound.append(Unbound(name, place(cursor), "macro"))
         for name, module in self.modules.items():
             module.declarations[:0] = constants[name]
+
+
+def _global_names(cursor: Cursor) -> Iterator[str]:
+    if kind(cursor) != "MACRO_DEFINITION" and cursor.semantic_parent is not None and is_global(cursor.semantic_parent):
+        yield cursor.spelling
+        if kind(cursor) == "ENUM_DECL" and not cursor.is_scoped_enum():
+            yield from (member.spelling for member in children(cursor, "ENUM_CONSTANT_DECL"))
+
+
+def _evaluated(probe: Cursor | None) -> int | float | str | None:
+    return None if probe is None else _libclang.evaluate(probe)
 
 
 def _in_main(problem: Cursor) -> bool:

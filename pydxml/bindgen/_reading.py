@@ -6,17 +6,19 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from pydxml.bindgen import _sal, _stored, _stubs, _systems
-from pydxml.bindgen._libclang import CompileError
-from pydxml.bindgen._model import Api, BindgenError, Callback, Function, Module
+from pydxml.bindgen import _c_apis, _directx, _layouts, _sal, _stored, _stubs, _systems
+from pydxml.bindgen._core_types import core_types
+from pydxml.bindgen._diagnostics import CompileError
+from pydxml.bindgen._model import Api, BindgenError, Callback, Function, Module, Variable
 from pydxml.bindgen._overrides import Overrides
 from pydxml.bindgen._parse import Unit
 from pydxml.bindgen._recipes import DEFINES, OUR_DEFINES, RECIPES, Recipe
-from pydxml.bindgen._report import plain_callbacks
 from pydxml.bindgen._run import Packages, Run
-from pydxml.bindgen._systems import INCLUDE, PRELUDE, System
+from pydxml.bindgen._sizes import WINDOWS, Target
+from pydxml.bindgen._systems import BARE, INCLUDE, PRELUDE, System
 
 _OURS = {header.lower(): recipe for recipe in RECIPES for header in recipe.headers}
+_PROCESSOR = re.compile(rb"_M_(X64|AMD64|ARM)|\b_(AMD64|ARM64)_\b|__(x86_64|amd64|aarch64)")
 _REPLACEABLE = {header for header, recipe in _OURS.items() if recipe.replaceable}
 
 
@@ -49,31 +51,34 @@ def read(request: Request, scratch: Path) -> Run:
     overrides, errors = Overrides(request.overrides), []
     for attempt, system in enumerate(_systems_to_try(request)):
         try:
-            run = _parse(request, system, scratch / str(attempt))
+            run = _parse(request, system, overrides, scratch / str(attempt))
             break
         except CompileError as error:
             errors.append(error)
     else:
-        raise min(errors, key=lambda error: str(error).count("\n"))  # the system that it was most likely written for
+        raise min(errors, key=lambda error: error.count)  # the system that it was most likely written for
 
+    _c_apis.find_closers(run.api, overrides)
     for name in run.targets:
-        _mark_typed_callbacks(run, name, request.output)
         _sal.interpret(_sal.Rules(run.api, run.recipes[name], overrides), run.api.modules[name])
+    for name in run.targets:
+        _c_apis.interpret(run.api, overrides, run.api.modules[name])
     if mistakes := list(overrides.mistakes()):
         raise BindgenError("\n".join(mistakes))
+    _check_no_circle(run.api, [run.api.modules[name] for name in run.targets])
     return run
 
 
 def _systems_to_try(request: Request) -> list[System]:
-    """A header that was written for the prelude may declare Windows types itself, and then reads only with that."""
+    """A header may declare Windows types itself, or use their names for others, and then reads only with fewer."""
     if system := _systems.given(request.given_folders):
         return [system]
     if request.pinned and not request.own:
         return [PRELUDE]
-    return [each for each in (_systems.installed(), PRELUDE, _systems.given(request.pinned)) if each]
+    return [each for each in (_systems.installed(), PRELUDE, _systems.given(request.pinned), BARE) if each]
 
 
-def _parse(request: Request, system: System, scratch: Path) -> Run:
+def _parse(request: Request, system: System, overrides: Overrides, scratch: Path) -> Run:
     # Another system's headers must not fill the gaps in this one's.
     pinned = [each for each in request.pinned if not (system.folders and _systems.given([each]))]
     folders = [*request.given_folders, *pinned, INCLUDE]
@@ -88,27 +93,44 @@ def _parse(request: Request, system: System, scratch: Path) -> Run:
         else [each for each in stored.values() if each.name not in {r.name for r in recipes}]
     )
     defines = [*DEFINES, *(() if request.own else OUR_DEFINES), *request.defines]
-    compiler = system.compiler(roots, folders, defines, stored.get("winerror", Module("")), scratch)
+    directx = _directx.headers(known) if request.own else {}
+    compiler = system.compiler(roots, folders, defines, stored.get("winerror", Module("")), directx, scratch)
     unowned = [scratch, INCLUDE / "c_library.h", *system.folders]
-    wide, narrow = (Unit(compiler, machine, recipes, known, unowned) for machine in ("x86_64", "i686"))
+    others = {item.name: item for items in (core_types(), *(each.declarations for each in known)) for item in items}
 
+    refusals: list[str] = []
+
+    def unit(target: Target) -> Unit:
+        found = Unit(compiler, target, recipes, known, unowned, overrides.names_handle)
+        _layouts.prove(list(found.modules.values()), others, target)
+        return found
+
+    def modules_for(target: Target) -> list[Module]:
+        try:
+            return list(unit(target).modules.values())
+        except CompileError as error:
+            refusals.append(f"the headers do not compile for {target.name}: {error.message.splitlines()[0]}")
+            return []
+
+    x64, x86, arm64 = WINDOWS
+    wide = unit(x64)
     parsed = list(wide.modules.values())
     if request.own:
         wanted = _with_needs(stored, {"winerror", *wide.included})
         modules = [*(each for each in known if each.name in wanted), *parsed]
     else:
         modules = [wide.modules.get(recipe.name) or stored[recipe.name] for recipe in RECIPES]
-    _stubs.merge(parsed, list(narrow.modules.values()))
+    names_processors = any(_PROCESSOR.search(file.read_bytes()) for file in set(wide.files) if file.parent != INCLUDE)
+    _stubs.merge(parsed, modules_for(x86), modules_for(arm64) if names_processors else parsed)
     for recipe in recipes:
         if recipe.library is None:
             _drop_exports(wide.modules[recipe.name])
     api = Api(modules)
     _stubs.spread(api, parsed)
-    _check_no_circle(api, parsed)
     unused = [each for each in request.folders if not any(file.is_relative_to(each) for file in wide.files)]
     by_name = {recipe.name: recipe for recipe in (*RECIPES, *recipes)}
     packages = {INCLUDE: ("pydxml", ""), **request.pinned}
-    return Run(api, by_name, not request.own, list(wide.modules), packages, compiler, unused)
+    return Run(api, by_name, not request.own, list(wide.modules), packages, compiler, unused, refusals)
 
 
 def _found_recipes(request: Request, folders: Sequence[Path]) -> tuple[list[Recipe], list[str]]:
@@ -131,7 +153,9 @@ def _own_recipes(request: Request) -> list[Recipe]:
             raise BindgenError(f"{header} would make a second module called {name}")
         library = _library_arguments(request.library) if request.library else like.library if like else None
         renames = like.renames if like else {}
-        recipes[name] = Recipe(name, f"Bindings for {header.name}", (header.name,), library, renames=renames)
+        recipes[name] = Recipe(
+            name, f"Bindings for {header.name}", (header.name,), library, renames=renames, documented=True
+        )
     return list(recipes.values())
 
 
@@ -177,7 +201,7 @@ def _usable(stored: dict[str, Module], recipes: Sequence[Recipe]) -> list[Module
 
 def _drop_exports(module: Module) -> None:
     for at, item in enumerate(module.declarations):
-        if type(item) is Function and not item.missing:
+        if isinstance(item, Function | Variable) and not (item.missing or isinstance(item, Callback)):
             module.declarations[at] = _stubs.make_stub(item, "name the DLL that exports it with --library")
 
 
@@ -187,12 +211,3 @@ def _check_no_circle(api: Api, modules: Sequence[Module]) -> None:
     except graphlib.CycleError as error:
         names = " and ".join(sorted(set(error.args[1])))
         raise BindgenError(f"{names} would import each other; give one header that includes them all") from None
-
-
-def _mark_typed_callbacks(run: Run, name: str, output: Path | None) -> None:
-    """Code may be written against the module that this one replaces, so what was plain there stays plain."""
-    file = (_stored.RAW if run.is_ours else output or Path()) / f"{name}.py"
-    plain = plain_callbacks(file.read_text("utf-8", "replace")) if file.is_file() else set()
-    for item in run.api.modules[name].declarations:
-        if isinstance(item, Callback):
-            item.typed = item.name not in plain

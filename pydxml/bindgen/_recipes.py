@@ -18,6 +18,7 @@ class Recipe:
     pointers_are_out: bool = False  # for headers without SAL: a pointer that is not const is an out-parameter
     annotations: dict[str, str] = field(default_factory=dict)  # the SAL that they lack: see _direct3d11.py
     values: dict[str, int] = field(default_factory=dict)  # of the enum members that the headers have wrong
+    documented: bool = False  # whether its documentation comments count as annotations
     replaceable: bool = True  # whether a header given by path takes the pinned one's place; else it is a user's own
 
 

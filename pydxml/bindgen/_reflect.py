@@ -1,7 +1,7 @@
 """A program that imports generated modules, and prints how ctypes lays them out: `--verify`'s Python side.
 
 It reads a request as JSON, and prints {module: {type: {fact: value}}}. It runs in a process of its own, because it
-gives ctypes the primitive types of a Windows target before pydxml is imported. A fact that it cannot show is null.
+gives ctypes the primitive types of a Windows target before pydxml is imported.
 """
 
 import ctypes
@@ -9,7 +9,6 @@ import importlib
 import json
 import sys
 from collections.abc import Iterator
-from itertools import pairwise
 from types import ModuleType
 from typing import Any, TypeAlias
 
@@ -54,15 +53,13 @@ def _facts(value: Any, raw: Any, is_whole: bool) -> Facts:
     if issubclass(value, raw.Interface | raw.Table):
         yield from _slots(value)
     elif not issubclass(value, raw.Opaque):
-        facts = [("size", ctypes.sizeof(value)), ("alignment", ctypes.alignment(value))]
+        yield from (("size", ctypes.sizeof(value)), ("alignment", ctypes.alignment(value)))
         if is_whole and issubclass(value, _RECORDS):
-            facts += _fields(value, 0)
-        is_shown = _ON_WINDOWS or not _mixes_bit_fields(value)
-        yield from ((fact, found if is_shown else None) for fact, found in facts)
+            yield from _fields(value, 0)
 
 
 def _fields(record: Any, start: int) -> Iterator[tuple[str, int]]:
-    for name, stored, *bits in record._fields_:
+    for name, stored, bits in record._members_:
         offset = start + getattr(record, name).offset
         if name in getattr(record, "_anonymous_", ()):
             yield from _fields(stored, offset)
@@ -75,15 +72,6 @@ def _fields(record: Any, start: int) -> Iterator[tuple[str, int]]:
         else:
             yield f"{_unmangled(name, record)} offset", offset
             yield f"{_unmangled(name, record)} size", ctypes.sizeof(stored)
-
-
-def _mixes_bit_fields(stored: Any) -> bool:
-    """Whether bit-fields of different sizes are neighbours in it. Only on Windows does ctypes keep those apart."""
-    if issubclass(stored, ctypes.Array):
-        return _mixes_bit_fields(stored._type_)
-    fields = getattr(stored, "_fields_", ())
-    sizes = [ctypes.sizeof(inner) if bits else 0 for _, inner, *bits in fields]
-    return any(0 != a != b != 0 for a, b in pairwise(sizes)) or any(_mixes_bit_fields(field[1]) for field in fields)
 
 
 def _slots(wrapper: type) -> Facts:

@@ -1,7 +1,6 @@
 """What changed between two versions of a generated module."""
 
 import ast
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -29,12 +28,6 @@ def compare(module: str, old: str, new: str) -> Iterator[str]:
             yield f"moved {module}.{name} from {was.position} to {now.position}"
         if was.text != now.text:
             yield f"changed {module}.{name} from {was.text} to {now.text}"
-
-
-def plain_callbacks(source: str) -> set[str]:
-    """The callback types of a module whose arguments are not converted."""
-    declared = re.findall(r"^(\w+) = Callback\((.*\)$|\n(?:    .*\n)+)", source, re.MULTILINE)
-    return {name for name, arguments in declared if "typed=True" not in arguments}
 
 
 def _outline(source: str) -> dict[str, _Entry]:

@@ -28,6 +28,7 @@ class Run:
     packages: Packages = field(default_factory=dict)
     compiler: Compiler | None = None
     unused: list[Path] = field(default_factory=list)  # the folders given that no header came from
+    refusals: list[str] = field(default_factory=list)  # why all is a stub on some processor
 
     def files(self, name: str) -> dict[str, str]:
         """The text of each file that comes from a module, by file name."""

@@ -3,15 +3,17 @@
 import re
 from typing import NamedTuple
 
-from pydxml.bindgen._annotations import FROM_COMMENT, UNKNOWN_SIZE
-from pydxml.bindgen._model import Api, Callback, Enum, Function, Module, Opaque, Parameter, Record, Table
-from pydxml.bindgen._overrides import LAST_MEMBERS, Overrides, first_fitting
+from pydxml.bindgen._annotations import FROM_COMMENT, FROM_DOCUMENTATION, RELEASED, UNKNOWN_SIZE
+from pydxml.bindgen._corrections import LAST_MEMBERS
+from pydxml.bindgen._model import Api, Enum, Field, Function, Module, Opaque, Parameter, Record, Table
+from pydxml.bindgen._overrides import Overrides, first_fitting
 from pydxml.bindgen._recipes import Recipe
 from pydxml.raw import CHARACTERS, SCALARS, CType
 
 _IID_TYPES = ("const GUID&", "const GUID*")
 _COUNT = re.compile(r"^p?(c|n|c[A-Z]\w*|n[A-Z]\w*|celt\w*|arg\d+)$|(?i:count|cnt|num|size|len|max|amount|element|many)")
 _NO_COUNT = re.compile(r"(?i:index|idx|flags?|id|type|slot|mode|version|options?|level)$")
+_VERSION = re.compile(r"(?i)(dw|struct_?)?(ver|version|size)|s_?type|cb|cbsize")
 _BYTES = re.compile(r"^p?cb|(?i:size|len|byte)")
 
 
@@ -33,15 +35,32 @@ def is_optional(sal: list[str]) -> bool:
 
 
 def interpret(rules: Rules, module: Module) -> None:
-    """Give each parameter of a module its attributes, each table member its version, and correct wrong values."""
+    """Give parameters and fields their attributes and table members their versions, and correct wrong values."""
     for call, item in module.everything():
-        if isinstance(item, Function) and (not isinstance(item, Callback) or item.typed):
+        if isinstance(item, Function):
             _interpret(rules, item, call)
+        elif isinstance(item, Record):
+            _find_counts(rules, item)
         elif isinstance(item, Table) and rules.recipe.name == "ort":
             _date_members(rules.api, item)
         elif isinstance(item, Enum):
             for member in item.members:
                 member.value = rules.recipe.values.get(member.name, member.value)
+
+
+def _find_counts(rules: Rules, record: Record) -> None:
+    counts = [
+        each.name
+        for each in record.fields
+        if _is_integer(rules.api, each) and each.type.replace(" ", "").isidentifier()
+    ]
+    for field in record.fields:
+        if (ctype := CType.parse(field.type)).depth and not ctype.lengths:
+            attributes = rules.overrides.of_field(counts, f"{record.name}.{field.name}")
+            if attributes is None and (count := size(field.sal)) in counts:
+                in_bytes = "byte" in "".join(field.sal) or (ctype.depth, ctype.name) == (1, "void")
+                attributes = {"bytes" if in_bytes else "size_is": str(count)}
+            field.attributes = {key: name for key, name in (attributes or {}).items() if name in counts}
 
 
 def _annotate(recipe: Recipe, function: Function, call: str) -> None:
@@ -56,8 +75,8 @@ def _annotate(recipe: Recipe, function: Function, call: str) -> None:
             if not (ctype.const and text.startswith("_Out"))
             for pattern in patterns.split()
         )
-        path = f"{call}.{parameter.name}"
-        if entry := first_fitting(entries, function, path, lambda text: {size([text]) or ""} - {UNKNOWN_SIZE}):
+        path, names = f"{call}.{parameter.name}", [each.name for each in function.parameters]
+        if entry := first_fitting(entries, names, path, lambda text: {size([text]) or ""} - {UNKNOWN_SIZE}):
             parameter.sal = [entry[1]]
 
 
@@ -67,16 +86,42 @@ def _interpret(rules: Rules, function: Function, call: str) -> None:
         ctype = CType.parse(parameter.type)
         if not ctype.depth:
             continue
-        attributes = rules.overrides.find(function, f"{call}.{parameter.name}")
+        attributes = rules.overrides.of_parameter(rules.api, function, f"{call}.{parameter.name}")
         if attributes is None:
             attributes = _attributes(rules.api, rules.recipe, function, index)
-        if rules.api.is_interface(ctype.name) and ctype.depth == 2 and "in" in attributes and "out" in attributes:
+            attributes |= _direction(rules.api, parameter, attributes)
+        elif "string" in attributes:
+            attributes = _string(rules, parameter, attributes, call)
+        is_owned = rules.api.is_interface(ctype.name) or rules.api.is_owned_handle(ctype.name)
+        if is_owned and ctype.depth == 2 and "in" in attributes and "out" in attributes:
             attributes = {}  # nothing says who owns the references
         parameter.attributes = attributes
         if "out" in attributes:
             parameter.optional = "always" in attributes or any("maybenull" in text for text in parameter.sal)
         else:
             parameter.optional = not ctype.reference and (not parameter.sal or is_optional(parameter.sal))
+
+
+def _direction(api: Api, parameter: Parameter, attributes: dict[str, str]) -> dict[str, str]:
+    """For a pointer that is not const and is left to the caller, what else the header says of it."""
+    ctype, way = CType.parse(parameter.type), "".join(parameter.sal)
+    if ctype.depth == 1 and (api.is_interface(ctype.name) or isinstance(api.resolve(ctype.name), Opaque | Table)):
+        return {"closes": ""} if RELEASED in parameter.sal and api.is_owned_handle(ctype.name) else {}
+    if not ctype.is_writable or attributes.keys() - {"bytes"}:
+        return {}
+    if "_In_" in way:
+        return {"in": ""}
+    is_text = ctype.depth == 1 and SCALARS.get(api.plain_name(ctype.name)) in CHARACTERS
+    return {"bytes": attributes.get("bytes", "")} if is_text and ("_Out" in way or "_Inout" in way) else {}
+
+
+def _string(rules: Rules, parameter: Parameter, attributes: dict[str, str], call: str) -> dict[str, str]:
+    ctype, where = CType.parse(parameter.type), f"{call}.{parameter.name}"
+    if ctype.depth != 1 or getattr(SCALARS.get(rules.api.plain_name(ctype.name)), "_type_", "?") not in "cubBhH":
+        rules.overrides.refuse(f"{where} is {parameter.type}, so it cannot be a string")
+    if not (length := attributes.get("size_is") or attributes.get("bytes") or parameter.length):
+        rules.overrides.refuse(f"{where} needs its length, as in string, size_is(length)")
+    return {"out": "", "size_is": str(length), "string": ""}
 
 
 def _attributes(api: Api, recipe: Recipe, function: Function, index: int) -> dict[str, str]:
@@ -91,17 +136,25 @@ def _attributes(api: Api, recipe: Recipe, function: Function, index: int) -> dic
 
     if is_object:
         return {}
+    is_documented = FROM_DOCUMENTATION in parameter.sal
+    if is_documented and "_In_" not in names and ctype.depth == 1 and _needs_filling_in(target):
+        return {}
+    if is_documented and "Inout" in names and length and length.startswith("*"):
+        names = "_Out_"  # Level Zero's way of saying that the caller gives the room
     if length is not None:
         return _sized(function, names, length, in_bytes=is_memory or "byte" in names)
     if is_memory:
         return {}
     if parameter.type == "void**" and previous and previous.type in _IID_TYPES and ("Out" in names or not names):
         return {"out": "", "iid_is": previous.name}
+    if is_documented and (not ctype.is_writable or _may_be_array(api, function, index)):
+        return {}
     if "Inout" in names:
         return {"in": "", "out": ""} if ctype.depth == 1 and not _is_record(api, name) else {}
     writable = "const*" not in parameter.type and (ctype.depth > 1 or not ctype.const)
     gives_interface = ctype.depth == 2 and api.is_interface(name)
-    if "Out" not in names and (names or not writable or not (gives_interface or recipe.pointers_are_out)):
+    gives_object = gives_interface or (ctype.depth == 2 and api.is_owned_handle(name) and not ctype.const)
+    if "Out" not in names and (names or not writable or not (gives_object or recipe.pointers_are_out)):
         return {}
     is_unsure = FROM_COMMENT in parameter.sal or not (names or recipe.pointers_are_out)
     if is_unsure and _may_be_array(api, function, index):
@@ -113,6 +166,12 @@ def _attributes(api: Api, recipe: Recipe, function: Function, index: int) -> dic
     if gives_interface and ("Always" in names or (name == "ID3D10Blob" and "err" in parameter.name.lower())):
         attributes["always"] = ""
     return attributes
+
+
+def _needs_filling_in(target: object) -> bool:
+    """Whether a struct that a comment calls an output must first be told its version, or where to put something."""
+    fields = target.fields if isinstance(target, Record) else []
+    return any(_VERSION.fullmatch(field.name) or CType.parse(field.type).is_writable for field in fields)
 
 
 def _may_be_array(api: Api, function: Function, index: int) -> bool:
@@ -133,7 +192,7 @@ def _may_be_array(api: Api, function: Function, index: int) -> bool:
     return bool(re.match(r"p?rg|ap+[A-Z]", own.name))
 
 
-def _is_integer(api: Api, parameter: Parameter) -> bool:
+def _is_integer(api: Api, parameter: Parameter | Field) -> bool:
     ctype = CType.parse(parameter.type)
     name = api.plain_name(ctype.name)
     return (

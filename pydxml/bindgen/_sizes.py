@@ -6,7 +6,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from pydxml.bindgen._model import Alias, Callback, Declaration, Enum, Field, Interface, Record, Table
-from pydxml.raw import SCALARS, CType
+from pydxml.raw import SCALARS, CType, MemberPosition, RecordMember, record_layout
 
 
 class Target(NamedTuple):
@@ -14,6 +14,9 @@ class Target(NamedTuple):
     machine: str  # as clang calls it
     pointer_size: int
     windows: bool = True
+
+    def lacks(self, item: Declaration) -> bool:
+        return item.only_64_bit if self.pointer_size == 4 else item.not_on_arm64 and self.machine == "aarch64"
 
 
 WINDOWS = (Target("windows-x64", "x86_64", 8), Target("windows-x86", "i686", 4), Target("windows-arm64", "aarch64", 8))
@@ -52,24 +55,21 @@ def standard_type(scalar: str, target: Target) -> str:
     return _NOT_INTEGERS.get(stored._type_) or f"{'u' * stored._type_.isupper()}int{8 * size}_t"
 
 
-class Position(NamedTuple):
-    offset: int  # of a field; or of the integer that holds a bit-field
-    bit: int  # the first, counted from the start of the record
-
-
 class Layout(NamedTuple):
     size: int
     alignment: int
-    fields: Mapping[str, Position] = {}
+    fields: Mapping[str, MemberPosition] = {}
 
 
 class Sizes:
     """One target's layouts. None stands for what has no size there, such as an interface."""
 
-    def __init__(self, declarations: Mapping[str, Declaration], target: Target) -> None:
+    def __init__(
+        self, declarations: Mapping[str, Declaration], target: Target, known: Mapping[str, Layout] = {}
+    ) -> None:
         self._declarations, self._target = declarations, target
         self._pointer = Layout(target.pointer_size, target.pointer_size)
-        self._known: dict[str, Layout | None] = {}
+        self._known: dict[str, Layout | None] = dict(known)
 
     def of(self, text: str) -> Layout | None:
         ctype = CType.parse(text)
@@ -91,7 +91,7 @@ class Sizes:
 
     def _declared(self, name: str) -> Layout | None:
         match item := self._declarations.get(name):
-            case Declaration(only_64_bit=True) if self._target.pointer_size == 4:
+            case Declaration() if self._target.lacks(item):
                 return None
             case Alias():
                 return self.of(item.target)
@@ -102,41 +102,26 @@ class Sizes:
             case Table() if not isinstance(item, Interface):
                 return self.of(f"void*[{len(item.methods)}]")
             case Record():
-                return self._record(item.fields, item.union, item.pack, depth=0)
+                return self.record(item.fields, item.union, item.pack)
         return None
 
-    def _record(self, fields: Sequence[Field], union: bool, pack: int, depth: int) -> Layout | None:
-        """A record, or the anonymous member that lies `depth` levels inside one."""
-        members: list[tuple[Layout | None, int, str]] = []  # each with its width if it is a bit-field, and its name
+    def record(self, fields: Sequence[Field], union: bool, pack: int, depth: int = 0) -> Layout | None:
+        """A record, or the anonymous member that lies `depth` levels inside one. The raw layer has the rules."""
+        parts: list[tuple[str, Layout | None, int | None]] = []
         for group, run in groupby(fields, lambda field: [*field.inside.split("."), ""][depth]):
             if group:
-                members.append((self._record(list(run), group.startswith("union"), pack, depth + 1), 0, ""))
+                parts.append(("", self.record(list(run), group.startswith("union"), pack, depth + 1), None))
             else:
-                members += [(self.of(field.type), CType.parse(field.type).bits, field.name) for field in run]
-
-        positions: dict[str, Position] = {}
-        end, widest = 0, 1  # the end is in bits
-        last = last_size = free = 0  # the integer of the bit-field before: its offset, its size and its first free bit
-        for member, bits, name in members:
-            if member is None:
-                return None
-            alignment = min(member.alignment, pack or member.alignment)
-            offset = 0 if union else _round_up(end, 8 * alignment) // 8
-            bit = 8 * offset
-            if bits and not union:
-                # Microsoft's compiler shares an integer only between bit-fields of one size; GCC fills any gap.
-                shared, start = (last, free) if self._target.windows else (end // 8 // alignment * alignment, end)
-                may_share = last_size == member.size or not self._target.windows
-                if may_share and start + bits <= 8 * (shared + member.size):
-                    offset, bit = shared, start
-            last, last_size, free = offset, member.size if bits else 0, bit + bits
-            end = max(end, free if bits and not self._target.windows else 8 * (offset + member.size))
-            if not (bits and union and self._target.windows):  # which Microsoft's compiler does not align
-                widest = max(widest, alignment)
-            inner = {name: Position(0, bit - 8 * offset)} if name else member.fields
-            positions |= {key: Position(offset + at.offset, 8 * offset + at.bit) for key, at in inner.items()}
-        return Layout(_round_up(end, 8 * widest) // 8, widest, positions)
-
-
-def _round_up(number: int, step: int) -> int:
-    return number + -number % step
+                parts += [(field.name, self.of(field.type), CType.parse(field.type).bits) for field in run]
+        known = [(name, layout, bits) for name, layout, bits in parts if layout]
+        if len(known) < len(parts):
+            return None
+        members = (RecordMember(name, layout.size, layout.alignment, bits) for name, layout, bits in known)
+        whole = record_layout(members, union=union, pack=pack, windows=self._target.windows)
+        positions: dict[str, MemberPosition] = {}
+        for (name, layout, _), at in zip(known, whole.positions, strict=True):
+            inner = {
+                key: MemberPosition(at.offset + each.offset, at.bit + each.bit) for key, each in layout.fields.items()
+            }
+            positions |= {name: at} if name else inner
+        return Layout(whole.size, whole.alignment, positions)

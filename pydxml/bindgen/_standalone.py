@@ -6,8 +6,8 @@ import symtable
 import textwrap
 from collections.abc import Collection, Sequence
 
-from pydxml.bindgen._emit import NOTICE, WIDTH, Writer, hresult_names
-from pydxml.bindgen._model import Api, BindgenError, Declaration, Enum, Function, Table
+from pydxml.bindgen._emit import NOTICE, WIDTH, Writer, enum_names, hresult_names
+from pydxml.bindgen._model import Api, BindgenError, Declaration, Enum, Function, Table, Variable
 from pydxml.bindgen._names import DECLARERS
 from pydxml.bindgen._run import Run
 from pydxml.bindgen._stored import RAW, load
@@ -57,11 +57,12 @@ def standalone(run: Run, names: Collection[str]) -> str:
     aliases = "\n".join(f"_{name} = {name}" for name in DECLARERS)
     imports = "\n".join(line for line in writer.standard_imports() if line and "__future__" not in line)
     parts = [_heading(), _PRAGMAS, "from __future__ import annotations", *core, aliases, imports, *bodies]
-    return "\n\n\n".join(part for part in [*parts, hresult_names(errors)] if part) + "\n"
+    parts += [enum_names(run.api, (item for items in chosen.values() for item in items)), hresult_names(errors)]
+    return "\n\n\n".join(filter(None, parts)) + "\n"
 
 
 def _needs_library(item: Declaration) -> bool:
-    return (type(item) in (Function, Table) and not item.missing) or item.name == "OrtStatus"
+    return (type(item) in (Function, Table, Variable) and not item.missing) or item.name == "OrtStatus"
 
 
 def _heading() -> str:

@@ -17,7 +17,9 @@ def dump(modules: Iterable[Module]) -> str:
     """A line for each declaration, so that a regeneration reads well as a diff."""
     rows = []
     for module in modules:
-        rows.append(_plain(Module(module.name, [Path(header).name for header in module.headers])))
+        rows.append(
+            _plain(Module(module.name, [Path(header).name for header in module.headers], includes=module.includes))
+        )
         rows += map(_plain, [*module.declarations, *module.unbound])
     return "[\n" + ",\n".join(json.dumps(row, separators=(",", ":")) for row in rows) + "\n]\n"
 

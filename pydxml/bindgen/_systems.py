@@ -3,7 +3,7 @@
 import json
 import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,17 +15,26 @@ INCLUDE = Path(__file__).parent / "include"
 
 _C_LIBRARY = (
     "assert.h ctype.h excpt.h float.h inttypes.h limits.h malloc.h math.h memory.h stdarg.h stdbool.h stddef.h "
-    "stdint.h stdlib.h string.h wchar.h cstddef cstdint"
+    "stdint.h stdio.h stdlib.h string.h time.h wchar.h cassert cstdarg cstddef cstdint cstdio cstdlib cstring"
 )
-_INTRINSICS = "cpuid.h emmintrin.h immintrin.h mm_malloc.h mmintrin.h x86intrin.h xmmintrin.h"
+_INTRINSICS = (
+    "arm64_neon.h arm64intr.h arm_neon.h cpuid.h emmintrin.h immintrin.h intrin.h mm_malloc.h mmintrin.h x86intrin.h "
+    "xmmintrin.h"
+)
 _IN_PRELUDE = (
-    "basetsd.h guiddef.h oaidl.h objbase.h ocidl.h ole2.h rpc.h rpcndr.h rpcsal.h sal.h specstrings.h unknwn.h "
-    "unknwnbase.h winapifamily.h windef.h windows.h Windows.h wtypes.h fltwinerror.h _mingw.h"
+    "basetsd.h guiddef.h oaidl.h objbase.h ocidl.h ole2.h rpc.h rpcndr.h unknwn.h "
+    "unknwnbase.h winapifamily.h windef.h windows.h wtypes.h fltwinerror.h _mingw.h"
 )
+_ANNOTATIONS = "rpcsal.h sal.h specstrings.h"
+# Vendors' headers include these for their inline code. The prelude has nothing of them.
+_FOR_INLINE_CODE = "knownfolders.h shellapi.h shlobj.h strsafe.h tchar.h"
 _PACKING = {f"pshpack{n}.h": f"#pragma pack(push, {n})\n" for n in (1, 2, 4, 8)} | {"poppack.h": "#pragma pack(pop)\n"}
-_BASICS = "winerror.h winnt.h winbase.h minwindef.h combaseapi.h initguid.h intrin.h stdio.h tchar.h time.h"
+_BASICS = "winerror.h winnt.h winbase.h minwindef.h combaseapi.h initguid.h tchar.h"
 # What a header includes for its own sake, and not to have it bound.
-FOUNDATIONS = frozenset(" ".join([_C_LIBRARY, _INTRINSICS, _IN_PRELUDE, _BASICS, *_PACKING]).lower().split())
+FOUNDATIONS = frozenset(
+    " ".join([_C_LIBRARY, _INTRINSICS, _IN_PRELUDE, _ANNOTATIONS, _BASICS, *_PACKING]).lower().split()
+)
+_FOR_MINGW = ["-fno-ms-compatibility", "-fgnuc-version=4.2.1"]
 _HRESULT_MACROS = """\
 #define SEVERITY_SUCCESS 0
 #define SEVERITY_ERROR 1
@@ -38,21 +47,31 @@ _HRESULT_MACROS = """\
 @dataclass(frozen=True)
 class System:
     folders: tuple[Path, ...] = ()  # none for the prelude
+    is_implied: bool = True  # whether a header has windows.h without including it
 
     @property
     def is_sdk(self) -> bool:
         return bool(self.folders) and not (self.folders[0] / "_mingw.h").is_file()
 
     def compiler(
-        self, headers: Sequence[str], folders: Sequence[Path], defines: Sequence[str], errors: Module, scratch: Path
+        self,
+        headers: Sequence[str],
+        folders: Sequence[Path],
+        defines: Sequence[str],
+        errors: Module,
+        directx: Mapping[str, str],
+        scratch: Path,
     ) -> Compiler:
-        """`errors` is the winerror module, for when no winerror.h is found. The shims are written in `scratch`."""
-        c_library = dict.fromkeys(_C_LIBRARY.split(), f'#include "{(INCLUDE / "c_library.h").as_posix()}"\n')
-        first, last = {"pydxml_sal.h": _annotations.header()}, dict.fromkeys(_INTRINSICS.split(), "")
+        """`errors` and `directx` are for when their headers are not found. The shims are written in `scratch`."""
+        c_library = _including("c_library.h", _C_LIBRARY)
+        first, last = {"pydxml_sal.h": _annotations.header()}, {**dict.fromkeys(_INTRINSICS.split(), ""), **directx}
         if self.folders:
             last |= c_library
         else:
-            first |= c_library | dict.fromkeys(_IN_PRELUDE.split(), "") | _PACKING
+            first |= (
+                c_library | _including("prelude.h", _IN_PRELUDE) | dict.fromkeys(_ANNOTATIONS.split(), "") | _PACKING
+            )
+            last |= _including("prelude.h", _FOR_INLINE_CODE)
             codes = (item for item in errors.declarations if isinstance(item, Constant))
             last["winerror.h"] = "\n".join(
                 ["#pragma once", _HRESULT_MACROS, *(f"#define {code.name} ((HRESULT){code.value})" for code in codes)]
@@ -60,12 +79,12 @@ class System:
         ahead = [folder for folder in self.folders if folder not in folders]
         searched = [_written(scratch / "first", first), *folders, *ahead, _written(scratch / "last", last)]
         flags = [*(f"-I{folder}" for folder in searched), *(f"-D{name}" for name in defines)]
-        if self.is_sdk:
-            flags += ["-DPYDXML_SDK", *_ignoring_case(self.folders, scratch)]
-        return Compiler([(INCLUDE / ("system.h" if self.folders else "prelude.h")).as_posix(), *headers], flags)
+        flags += ["-DPYDXML_SDK"] if self.is_sdk else _FOR_MINGW if self.folders else []
+        start = "system.h" if self.folders else "prelude.h" if self.is_implied else "compiler.h"
+        return Compiler([(INCLUDE / start).as_posix(), *headers], [*flags, *_ignoring_case(searched, scratch)])
 
 
-PRELUDE = System()
+PRELUDE, BARE = System(), System(is_implied=False)
 
 
 def given(folders: Iterable[Path]) -> System | None:
@@ -90,6 +109,10 @@ def installed() -> System | None:
     return next(filter(None, (given([um]) for um in sorted(found, reverse=True))), None)  # build numbers have 5 digits
 
 
+def _including(header: str, names: str) -> dict[str, str]:
+    return dict.fromkeys(names.split(), f'#include "{(INCLUDE / header).as_posix()}"\n')
+
+
 def _written(folder: Path, files: dict[str, str]) -> Path:
     folder.mkdir(parents=True)
     for name, text in files.items():
@@ -98,7 +121,7 @@ def _written(folder: Path, files: dict[str, str]) -> Path:
 
 
 def _ignoring_case(folders: Iterable[Path], scratch: Path) -> list[str]:
-    """The SDK's headers name each other in whatever case, which only Windows' own disks forgive."""
+    """Headers that were written on Windows name each other in whatever case, which only Windows' own disks forgive."""
     if sys.platform == "win32":
         return []
     roots = [
@@ -106,7 +129,7 @@ def _ignoring_case(folders: Iterable[Path], scratch: Path) -> list[str]:
             "name": str(folder),
             "type": "directory",
             "contents": [
-                {"name": file.name, "type": "file", "external-contents": str(file)} for file in folder.glob("*.*")
+                {"name": file.name, "type": "file", "external-contents": str(file)} for file in folder.glob("*.[hH]*")
             ],
         }
         for folder in folders

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pydxml.bindgen._libclang import CompileError
+from pydxml.bindgen._diagnostics import CompileError
 from pydxml.bindgen._measure import Facts, measure
 from pydxml.bindgen._model import Alias, Api, Declaration, Enum, Module, Record, Table
 from pydxml.bindgen._names import CORE_TYPES
@@ -53,7 +53,7 @@ def verify_modules(run: Run, folder: Path, scratch: Path) -> tuple[bool, list[st
 def _types(api: Api, module: Module, target: Target) -> Iterator[Declaration]:
     """Those that have a layout on the target. The core's count too, since a header may have its own RECT."""
     for item in module.declarations:
-        if _has_layout(api, item) and not (item.only_64_bit and target.pointer_size == 4):
+        if _has_layout(api, item) and not target.lacks(item):
             yield item
     needed = {name for item in module.declarations for name in item.needs()}
     yield from (Alias(name, module.declarations[0].place, name) for name in _CORE_RECORDS if name in needed)
@@ -105,9 +105,7 @@ class _Outcome:
             what = what or member
             if what == "argument sizes" and fact not in ours:
                 continue  # a stub has only its slot
-            if ours.get(fact, 0) is None:
-                self._pass_over("only ctypes on Windows can show bit-fields of mixed sizes", item.name)
-            elif theirs.get(fact, 0) is None:
+            if theirs.get(fact, 0) is None:
                 self._pass_over("the compiler did not give the slot", name)
             else:
                 self.compared[_COUNTED_AS.get(what.split()[-1], "sizes")] += 1

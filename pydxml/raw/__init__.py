@@ -14,6 +14,7 @@ from ._errors import (
     LibraryError,
     OrtError,
     OutOfMemoryError,
+    StatusError,
     UnsupportedError,
     check,
 )
@@ -50,6 +51,8 @@ __all__ = [
     "Opaque",
     "OrtError",
     "OutOfMemoryError",
+    "OwnedHandle",
+    "StatusError",
     "Struct",
     "Table",
     "Union",
@@ -77,8 +80,12 @@ if TYPE_CHECKING:
     from ._ctype import STDCALL as STDCALL
     from ._ctype import CType as CType
     from ._declare import DECLARED as DECLARED
+    from ._handles import OwnedHandle
     from ._implement import implement
     from ._interfaces import Interface, IUnknown, Table
+    from ._layout import MemberPosition as MemberPosition
+    from ._layout import RecordMember as RecordMember
+    from ._layout import record_layout as record_layout
     from ._library import Library
     from ._library import system_folders as system_folders
     from ._pointers import Callback, forget_callback
@@ -106,6 +113,7 @@ else:
         **dict.fromkeys(("nearest", "one_of", "suggestion"), "_choices"),
         **dict.fromkeys(("CHARACTERS", "SCALARS", "STDCALL", "CType"), "_ctype"),
         **dict.fromkeys(("Parameter", "Signature"), "_signature"),
+        **dict.fromkeys(("MemberPosition", "RecordMember", "record_layout"), "_layout"),
         "DECLARED": "_declare",
         "system_folders": "_library",
     }

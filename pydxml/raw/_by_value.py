@@ -1,24 +1,24 @@
 """Structs and unions by value.
 
-ctypes tells libffi that a union's members and a struct's bit-fields follow one another, and that an array is a pointer.
+ctypes tells libffi that a union's members follow one another, and that an array is a pointer.
 Where registers are chosen by type, the record then goes in the wrong ones. So it travels as a plain struct that the ABI
 treats the same way.
 """
 
 import ctypes
-import os
-import sys
 from collections.abc import Iterator, Sequence
 from ctypes import c_double, c_float, c_void_p, sizeof
 from functools import cache
 from typing import Any
 
-from ._ctype import RECORDS, WINDOWS, is_a
+from ._ctype import ON_ARM64, RECORDS, UNSIGNED_BY_SIZE, WINDOWS, is_a
 from ._errors import ArgumentTypeError, UnsupportedError
 
-_ON_ARM64 = "(arm64)" in sys.version.lower() or (hasattr(os, "uname") and os.uname().machine == "aarch64")
-_UNSIGNED = {1: ctypes.c_uint8, 2: ctypes.c_uint16, 4: ctypes.c_uint32, 8: ctypes.c_uint64}
 _FLOATING = {4: c_float, 8: c_double}
+
+
+class PaddingByte(ctypes.c_uint8):
+    """It holds nothing, and so has no say in the choice of a register."""
 
 
 def members_of(record: Any) -> list[tuple[Any, ...]]:
@@ -34,14 +34,14 @@ def scalars_in(stored: Any, start: int = 0) -> Iterator[tuple[int, Any]]:
     elif issubclass(stored, RECORDS):
         for name, member, *_ in members_of(stored):
             yield from scalars_in(member, start + getattr(stored, name).offset)
-    else:
+    elif stored is not PaddingByte:
         yield start, stored
 
 
 def _is_plain(stored: Any) -> bool:
     if not issubclass(stored, ctypes.Structure):
         return issubclass(stored, ctypes._SimpleCData)
-    simple = all(not bits and _is_plain(member) for _, member, *bits in members_of(stored))
+    simple = all(_is_plain(member) for _, member, *_ in members_of(stored))
     return simple and not getattr(stored, "_pack_", 0)
 
 
@@ -56,8 +56,8 @@ def _equal_floats(record: Any) -> list[Any]:
 def _units(record: Any) -> list[Any]:
     """Scalars that fill the record's bytes, and go in the same registers."""
     size, unit = sizeof(record), min(ctypes.alignment(record) or 1, 8)
-    if WINDOWS or _ON_ARM64 or size > 16:
-        return _equal_floats(record) or [_UNSIGNED[unit]] * (size // unit)
+    if WINDOWS or ON_ARM64 or size > 16:
+        return _equal_floats(record) or [UNSIGNED_BY_SIZE[unit]] * (size // unit)
     # On Linux x64, bytes that hold nothing but floats go in a floating-point register.
     scalars = list(scalars_in(record))
     if any(offset % sizeof(kind) or (kind in (c_float, c_double) and sizeof(kind) > unit) for offset, kind in scalars):
@@ -65,7 +65,8 @@ def _units(record: Any) -> list[Any]:
     units = []
     for start in range(0, size, unit):
         kinds = {kind for offset, kind in scalars if start - sizeof(kind) < offset < start + unit}
-        units.append((_FLOATING if kinds and kinds <= {c_float, c_double} else _UNSIGNED)[unit])
+        kinds = kinds or {kind for offset, kind in scalars if offset // 8 == start // 8}  # padding goes with the rest
+        units.append((_FLOATING if kinds and kinds <= {c_float, c_double} else UNSIGNED_BY_SIZE)[unit])
     return units
 
 
@@ -93,7 +94,7 @@ def parameter_type(stored: Any) -> Any:
     if not is_a(stored, RECORDS):
         return stored
     # Windows x64 passes other small sizes by reference, and ctypes would let the callee write to the original.
-    if _is_plain(stored) and (sizeof(stored) in _UNSIGNED or sizeof(stored) > 8):
+    if _is_plain(stored) and (sizeof(stored) in UNSIGNED_BY_SIZE or sizeof(stored) > 8):
         return stored
     return _plain_struct(stored, _units(stored))
 
@@ -106,9 +107,14 @@ def result_type(stored: Any) -> Any:
     return parameter_type(stored)
 
 
+def returns_through_pointer(result: Any) -> bool:
+    """Whether a C++ method gives its result through a hidden pointer after `this`: on Windows, any struct."""
+    return WINDOWS and is_a(result, RECORDS)
+
+
 def _small_floats(record: Any) -> list[Any]:
     """On Windows, ctypes takes a result, or a callback's parameter, of up to 8 bytes from an integer register."""
-    return _equal_floats(record) if WINDOWS and _ON_ARM64 and sizeof(record) <= 8 else []
+    return _equal_floats(record) if WINDOWS and ON_ARM64 and sizeof(record) <= 8 else []
 
 
 class Reception:
@@ -159,13 +165,13 @@ class Reception:
 def _returned_in_memory(record: Any, is_method: bool) -> bool:
     """Whether the caller passes a pointer for the result, where the first parameter (after `this`) would go."""
     if WINDOWS:
-        return is_method or not (_ON_ARM64 or sizeof(record) in _UNSIGNED)
-    return not (is_method or _ON_ARM64) and sizeof(record) > 16
+        return is_method or not (ON_ARM64 or sizeof(record) in UNSIGNED_BY_SIZE)
+    return not (is_method or ON_ARM64) and sizeof(record) > 16
 
 
 def _result_register(record: Any) -> Any:
     units = _units(record)
-    in_floats = bool(units) and set(units) <= {c_float, c_double} and (_ON_ARM64 or not WINDOWS)
-    if sizeof(record) > 8 or (in_floats and _ON_ARM64 and len(units) > 1):
+    in_floats = bool(units) and set(units) <= {c_float, c_double} and (ON_ARM64 or not WINDOWS)
+    if sizeof(record) > 8 or (in_floats and ON_ARM64 and len(units) > 1):
         raise UnsupportedError(f"ctypes cannot return {record.__name__} from Python on this system")
-    return (_FLOATING if in_floats else _UNSIGNED)[4 if sizeof(record) <= 4 else 8]
+    return (_FLOATING if in_floats else UNSIGNED_BY_SIZE)[4 if sizeof(record) <= 4 else 8]

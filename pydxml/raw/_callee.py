@@ -21,12 +21,12 @@ from ._converters import (
 )
 from ._ctype import CHARACTERS, RECORDS, CType, Namespace, is_a
 from ._errors import ArgumentError, ArgumentTypeError, HResultError
+from ._fields import has_pointers, held_by
 from ._interfaces import IUnknown
 from ._ort import new_status
 from ._ownership import Ownership, ownership
 from ._raised import guarded, report_unraisable
 from ._signature import Parameter, Signature
-from ._structs import has_pointers, held_by
 from ._windows import GUID
 
 _Values: TypeAlias = dict[str, Any]  # the C parameters, by name
@@ -57,6 +57,10 @@ class Callee:
         serve, recover = partial(self._serve, find), partial(self._recover, find)
         prototype = self.signature.prototype(self.call, self._reception.result, *self._reception.types)
         return prototype(guarded(serve, recover, returns_hresult=self.signature.returns_hresult))
+
+    def thunk_for(self, function: Callable[..., Any]) -> Any:
+        implementation = Implementation(function, exact=False, kept={})
+        return self.thunk(lambda values: implementation)
 
     @cached_property
     def _readers(self) -> list[Callable[[_Values], Any]]:

@@ -7,6 +7,8 @@ from functools import partial
 from typing import Any
 
 from ._bstr import take_bstr
+from ._by_value import returns_through_pointer
+from ._c_calls import failed_status, further_arguments, taken_text, text_in
 from ._converters import (
     Converter,
     array_converter,
@@ -18,8 +20,9 @@ from ._converters import (
     sequence_of,
     wrong_type,
 )
-from ._ctype import CHARACTERS, RECORDS, WINDOWS, CType, Namespace, is_a
+from ._ctype import CHARACTERS, RECORDS, CType, Namespace, is_a
 from ._errors import ArgumentError, Error, HResultError, LibraryError
+from ._handles import OwnedHandle, disown_handle
 from ._ort import free_with, status_error
 from ._ownership import Ownership, owned_slots, ownership
 from ._raised import RAISED_NAME, failed, resumed
@@ -34,17 +37,6 @@ def {name}({arguments}):
         raise _explain(_error, locals()) from None
     {after}
 """
-
-
-class ByReference:
-    """The type of a parameter that is given a variable to fill in. ctypes' pointer types test for much more."""
-
-    from_param = staticmethod(byref)
-
-
-def returns_through_pointer(signature: Signature, namespace: Namespace) -> bool:
-    """Whether a C++ method gives its result through a hidden pointer after `this`: on Windows, any struct."""
-    return WINDOWS and is_a(signature.result.storage(namespace), RECORDS)
 
 
 class CallerWriter:
@@ -66,17 +58,22 @@ class CallerWriter:
             if parameter.passed:
                 self._pass(parameter)
         self._count_arrays()
-        hidden = has_this and returns_through_pointer(self.signature, self.namespace)
+        hidden = has_this and returns_through_pointer(self.signature.result.storage(self.namespace))
         self._return_result(hidden)
         for parameter in parameters:
             if parameter.returned:
                 self._return(parameter)
 
         name, results = self.call.rpartition(".")[2], ", ".join(self.results) or "None"
-        after = [*self._check_result(), f"if {RAISED_NAME}: return {self._use(resumed)}(({results}))"]
+        closed = [f"{self._use(disown_handle)}({each.name})" for each in parameters if "closes" in each.attributes]
+        arguments = ["self"] * has_self + [parameter.name for parameter in self.signature.arguments]
+        if self.signature.variadic:
+            arguments.append("*_further")
+            self.values["..."] = f"*{self._use(further_arguments(self.call))}(_further)"
+        after = [*self._check_result(), *closed, f"if {RAISED_NAME}: return {self._use(resumed)}(({results}))"]
         source = _SOURCE.format(
             name=name,
-            arguments=", ".join(["self"] * has_self + [parameter.name for parameter in self.signature.arguments]),
+            arguments=", ".join(arguments),
             before="\n    ".join(self.before),
             target=target,
             values=", ".join(["self._this"] * has_this + ["_record"] * hidden + list(self.values.values())),
@@ -114,11 +111,11 @@ class CallerWriter:
             convert = _variable(ctype.pointee().storage(self.namespace), where)
         elif "bytes" in parameter.attributes:
             size = parameter.attributes["bytes"].lstrip("*") or "0"
-            self.before.append(f"_{name} = {self._use(_sized_memory(where, ctype.const))}({name}, {size})")
+            self.before.append(f"_{name} = {self._use(_sized_memory(where, parameter.written))}({name}, {size})")
             self.values[name] = f"_{name}"
             return
         elif ctype.storage(self.namespace) is c_void_p:
-            convert = pointer_converter(ctype, self.namespace, where)
+            convert = pointer_converter(ctype, self.namespace, where, written=parameter.written)
         else:
             return
         self.before.append(f"_{name} = {self._use(convert)}({name})")
@@ -153,10 +150,10 @@ class CallerWriter:
             (self.error_texts if "always" in attributes else self.handed_out).append(result)
         elif "iid_is" in attributes:
             result = f"_{name}.value and {attributes['iid_is']}.from_address(_{name}.value)"
-        elif "free" in attributes:
+        elif attributes.get("free") in self.values:
             result = f"{self._use(_take_text)}(_{name}.value, _{attributes['free']})"
         elif stored is c_void_p:
-            result = f"{self._use(self._reader(pointee))}(_{name}.value)"
+            result = self._pointer(pointee, attributes, f"_{name}.value")
         else:
             result = f"_{name}" if is_a(stored, RECORDS) else f"_{name}.value"
         self.results.append(result)
@@ -189,9 +186,21 @@ class CallerWriter:
         if interface := self._adopting(parameter):
             items = f"{self._use(_adopt_all)}({interface}, {items})"
             self.handed_out.append(f"*{self._use(_adopt_all)}({interface}, _{name} or [])")
+        elif "string" in parameter.attributes:
+            items = f"{self._use(text_in)}(_{name})"
         elif stored is c_void_p:
-            items = f"list(map({self._use(self._reader(pointee))}, {items}))"
+            items = f"[{self._pointer(pointee, parameter.attributes, '_each')} for _each in {items}]"
         self.results.append(items)
+
+    def _pointer(self, ctype: CType, attributes: dict[str, str], address: str) -> str:
+        """The expression for the value of a pointer that the callee gave."""
+        target = ctype.target(self.namespace)
+        if "free" in attributes:
+            return f"{self._use(partial(taken_text, self.namespace[attributes['free']], target))}({address})"
+        if is_a(target, OwnedHandle) and ctype.depth == 1 and not ctype.const and "borrowed" not in attributes:
+            pointers = (each.name for each in self.signature.arguments if each.type.depth)
+            return f"{self._use(target._own)}({', '.join([address, *(f'_{name}' for name in pointers)])})"
+        return f"{self._use(self._reader(ctype))}({address})"
 
     def _reader(self, ctype: CType) -> Converter:
         target = ctype.target(self.namespace)
@@ -206,23 +215,30 @@ class CallerWriter:
         if hidden:
             self.before.append(f"_record = {self._use(result.storage(self.namespace))}()")
             self.results.append("_record")
-        elif self.signature.returns_hresult:
+        elif self.signature.returns_hresult or (self._successes and not result.depth):
             if not any(parameter.returned for parameter in self.signature.parameters):
                 self.results.append("_result")
-        elif result == CType("void") or self._fails_by_status():
+        elif result == CType("void") or self._fails_by_status() or self._successes:
             pass
         elif result.is_bstr:
             self.results.append(f"{self._use(take_bstr)}(_result)")
         elif result.storage(self.namespace) is c_void_p:
-            self.results.append(f"{self._use(self._reader(result))}(_result)")
+            self.results.append(self._pointer(result, self.signature.result_attributes, "_result"))
         else:
             self.results.append("_result")
+
+    @property
+    def _successes(self) -> set[int]:
+        return {int(each) for each in self.signature.result_attributes.get("success", "").split("|") if each}
 
     def _fails_by_status(self) -> bool:
         return self.signature.returns_ort_status and not self.call.endswith(".CreateStatus")
 
     def _check_result(self) -> list[str]:
-        if self.signature.returns_hresult:
+        if self._successes:
+            describe = self._use(partial(failed_status, self.call, self.signature, self.namespace))
+            test, error = f"(_result or 0) not in {self._successes}", f"{describe}(_result)"
+        elif self.signature.returns_hresult:
             text = f"{self._use(_error_text)}({', '.join(self.error_texts)})"
             test, error = "_result < 0", f"{self._use(HResultError)}(_result, {self.call!r}, {text})"
         elif self._fails_by_status():
@@ -295,12 +311,10 @@ def _variable(stored: Any, where: str) -> Converter:
     return convert
 
 
-def _sized_memory(where: str, const: bool) -> Callable[[Any, Any], Any]:
-    to_memory = memory_converter(where)
+def _sized_memory(where: str, written: bool) -> Callable[[Any, Any], Any]:
+    to_memory = memory_converter(where, written=written)
 
     def convert(value: Any, size: Any) -> Any:
-        if isinstance(value, bytes) and not const:
-            raise wrong_type(where, "memory that may be written to", value)
         memory = to_memory(value)
         have = _size_of(value, memory)
         if have is not None and isinstance(size, int) and size > have:

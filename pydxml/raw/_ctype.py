@@ -1,12 +1,15 @@
 """C types as the generated modules spell them, and the ctypes types they stand for."""
 
 import ctypes
+import os
 import sys
+from functools import cache
 from typing import Any, NamedTuple, TypeAlias
 
 Namespace: TypeAlias = dict[str, Any]
 
 WINDOWS = sys.platform == "win32"
+ON_ARM64 = "(arm64)" in sys.version.lower() or (hasattr(os, "uname") and os.uname().machine == "aarch64")
 if sys.platform == "win32":
     STDCALL = ctypes.WINFUNCTYPE
 else:
@@ -42,6 +45,7 @@ SCALARS: dict[str, Any] = {
 }
 CHARACTERS = (ctypes.c_char, ctypes.c_wchar)
 RECORDS = (ctypes.Structure, ctypes.Union)
+UNSIGNED_BY_SIZE = {1: ctypes.c_uint8, 2: ctypes.c_uint16, 4: ctypes.c_uint32, 8: ctypes.c_uint64}
 
 
 class CType(NamedTuple):
@@ -52,9 +56,11 @@ class CType(NamedTuple):
     const: bool = False
     reference: bool = False
     lengths: tuple[int, ...] = ()
-    bits: int = 0
+    bits: int | None = None
+    to_const_pointer: bool = False
 
     @classmethod
+    @cache
     def parse(cls, text: str) -> "CType":
         if text.isidentifier():
             return cls(text)
@@ -62,7 +68,13 @@ class CType(NamedTuple):
         text, *lengths = text.replace("]", "").split("[")
         name = text.removeprefix("const ").partition("*")[0].removesuffix("&")
         depth = text.count("*") + text.count("&")
-        return cls(name, depth, text.startswith("const "), "&" in text, tuple(map(int, lengths)), int(bits or 0))
+        shape = tuple(map(int, lengths)), int(bits) if bits else None, text.endswith((" const*", " const&"))
+        return cls(name, depth, text.startswith("const "), "&" in text, *shape)
+
+    @property
+    def is_writable(self) -> bool:
+        """Whether it points to something that is not const."""
+        return bool(self.depth) and not (self.const if self.depth == 1 else self.to_const_pointer)
 
     @property
     def is_bstr(self) -> bool:

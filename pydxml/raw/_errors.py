@@ -82,6 +82,18 @@ class OrtError(Error):
         return f"{self.call or 'ONNX Runtime'} failed with {self.name}: {self.message}"
 
 
+class StatusError(Error):
+    """A function of a generated module returned a status that its overrides file calls a failure."""
+
+    def __init__(self, code: int, message: str = "", call: str = "", name: str = "") -> None:
+        self.code, self.message, self.call, self.name = code, message, call, name
+        super().__init__(code, message, call, name)
+
+    def __str__(self) -> str:
+        text = f"{self.call or 'a call'} failed" + (f" with {self.name}" if self.name else "")
+        return f"{text}: {self.message}" if self.message else text
+
+
 def check(hresult: int, call: str = "") -> int:
     """Raise if `hresult`, signed or unsigned, is a failure of `call`; else return it."""
     if hresult & 0x80000000:

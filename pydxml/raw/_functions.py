@@ -7,8 +7,7 @@ from ctypes import byref, c_void_p
 from functools import cached_property, partial, update_wrapper
 from typing import Any, Generic, ParamSpec, TypeVar
 
-from ._by_value import parameter_type, result_type
-from ._caller import ByReference, CallerWriter, returns_through_pointer
+from ._by_value import parameter_type, result_type, returns_through_pointer
 from ._converters import Converter, pointer_converter
 from ._ctype import RECORDS, CType, Namespace, is_a
 from ._errors import ClosedError, LibraryError
@@ -20,6 +19,12 @@ from ._wrappers import Opaque, Wrapper
 _F = TypeVar("_F", bound=Callable[..., Any])
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
+
+
+class ByReference:
+    """The type of a parameter that is given a variable to fill in. ctypes' pointer types test for much more."""
+
+    from_param = staticmethod(byref)
 
 
 class _AbiPointer:
@@ -110,6 +115,8 @@ class _Declaration:
         return self.signature.prototype(self.call, *types)
 
     def caller(self, target: str, native: object, *, has_self: bool, has_this: bool) -> Any:
+        from ._caller import CallerWriter  # importing a module calls nothing
+
         writer = CallerWriter(self.call, self.signature, self.namespace)
         return self.describe(writer.write(target, native, has_self=has_self, has_this=has_this))
 
@@ -151,7 +158,7 @@ class _Method(_Member):
     def virtual(self, abi: bool) -> Any:
         """A function that takes `this` as a c_void_p, and calls this slot of its vtable."""
         result, *types = self.types(abi)
-        if returns_through_pointer(self.signature, self.namespace):
+        if returns_through_pointer(self.signature.result.storage(self.namespace)):
             result, types = c_void_p, [ByReference, *types]
         make = partial(self._virtual, result)
         return _converting_first(make, types) if abi else make(types)
@@ -171,7 +178,7 @@ class _Method(_Member):
     @cached_property
     def exact(self) -> Any:
         virtual = self.virtual(abi=True)
-        if not returns_through_pointer(self.signature, self.namespace):
+        if not returns_through_pointer(self.signature.result.storage(self.namespace)):
             return virtual
         record_type = self.signature.result.storage(self.namespace)
 

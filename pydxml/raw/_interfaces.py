@@ -9,7 +9,9 @@ from ctypes import byref, c_void_p
 from typing import Any, ClassVar, Self, TypeVar
 from weakref import WeakValueDictionary
 
-from ._errors import check
+from ._converters import wrong_type
+from ._errors import ArgumentError, check
+from ._foreign import foreign_address
 from ._functions import method
 from ._windows import GUID
 from ._wrappers import Wrapper
@@ -86,8 +88,19 @@ class IUnknown(Interface):
         return count
 
     @classmethod
-    def from_address(cls, address: int, take: bool = False) -> Self:
-        """Wrap a pointer to this interface: with a new reference, or, if `take`, with the caller's."""
+    def from_address(cls, address: Any, take: bool = False) -> Self:
+        """Wrap a pointer to this interface: with a new reference, or, if `take`, with the caller's.
+
+        In place of an address it takes a wrapper or another binding's pointer, and asks that for the interface.
+        """
+        if not isinstance(address, int):
+            found = address.address if isinstance(address, IUnknown) else foreign_address(address)
+            if found is None:
+                raise wrong_type(f"{cls.__name__}.from_address", "an int, a wrapper or a pointer", address)
+            if take and isinstance(address, IUnknown):
+                raise ArgumentError(f"{cls.__name__}.from_address cannot take a wrapper's own reference")
+            with IUnknown.from_address(found, take) as unknown:
+                return unknown.QueryInterface(cls)
         wrapper = super().from_address(address)
         if not take:
             _add_reference(wrapper._this)
@@ -163,7 +176,7 @@ class Table(Wrapper):
     _entries: _Entries
 
     @classmethod
-    def from_address(cls, address: int) -> Self:
+    def from_address(cls, address: Any) -> Self:
         table = super().from_address(address)
-        table._entries = _Entries(address)
+        table._entries = _Entries(table.address)
         return table

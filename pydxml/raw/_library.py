@@ -84,7 +84,7 @@ class Library:
                 try:
                     self._dll = ctypes.CDLL(str(file))
                 except OSError as error:
-                    raise LibraryError(f"{file} cannot be loaded: {_load_failure(error)}") from None
+                    raise LibraryError(f"{file} cannot be loaded: {_load_failure(file, error)}") from None
             elif path is not None and not file.samefile(self._dll._name):
                 raise LibraryError(f"{file} cannot be loaded, because {self.path} is in use already")
             return self._dll
@@ -122,18 +122,23 @@ def _full_path(path: str | os.PathLike[str]) -> Path:
     return Path(path).absolute()
 
 
-def _load_failure(error: OSError) -> str:
-    """Why a file that is there does not load. Windows does not name the DLL that it lacks."""
+def _load_failure(file: Path, error: OSError) -> str:
+    """Why a file that is there does not load."""
     if not WINDOWS:
         return str(error)
     processor, code = _processor(), getattr(error, "winerror", None)
     if code == 193:  # ERROR_BAD_EXE_FORMAT
         return f"it, or the Visual C++ runtime that it needs, is damaged or not built for this {processor} Python"
-    # ctypes words a missing DLL as if the file itself were not found, and gives no code.
-    return (
-        f"a DLL that it needs is missing or too old{f' (error {code})' if code else ''}. Most often that is the "
-        f"Visual C++ runtime: winget install Microsoft.VCRedist.2015+.{processor}"
-    )
+    from ._imported import absent_imports  # only a failure needs it
+
+    advice = f"Visual C++ runtime: winget install Microsoft.VCRedist.2015+.{processor}"
+    if not (absent := absent_imports(file)):
+        # ctypes words a missing DLL as if the file itself were not found, and gives no code.
+        return f"a DLL that it needs is too old{f' (error {code})' if code else ''}. Most often that is the {advice}"
+    text = f"it needs {' and '.join(absent)}, which Windows cannot find"
+    if any(name.lower().startswith(("msvcp", "vcruntime", "vcomp", "concrt")) for name in absent):
+        return f"{text}. Install the {advice}"
+    return f"{text}. Put that beside it, or give its folder to os.add_dll_directory"
 
 
 def _processor() -> str:

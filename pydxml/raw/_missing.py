@@ -3,7 +3,7 @@
 from ctypes import c_void_p, sizeof
 from typing import Any, NoReturn
 
-from ._ctype import Namespace
+from ._ctype import ON_ARM64, Namespace
 from ._errors import UnsupportedError
 from ._wrappers import Opaque
 
@@ -38,8 +38,17 @@ def missing(name: str, reason: str, slot: int | None = None) -> Any:
 
 def only_64_bit(namespace: Namespace, *names: str) -> None:
     """In 32-bit Python, put stubs in place of declarations that the headers give otherwise there."""
-    reason = "its header declares it otherwise for x86"
-    for name in names if sizeof(c_void_p) == 4 else ():
+    if sizeof(c_void_p) == 4:
+        _replace_with_stubs(namespace, names, "its header declares it otherwise for x86")
+
+
+def not_on_arm64(namespace: Namespace, *names: str) -> None:
+    if ON_ARM64:
+        _replace_with_stubs(namespace, names, "its header declares it otherwise for ARM64")
+
+
+def _replace_with_stubs(namespace: Namespace, names: tuple[str, ...], reason: str) -> None:
+    for name in names:
         owner, _, member = name.partition(".")
         if member:
             setattr(namespace[owner], member, missing(name, reason, vars(namespace[owner])[member].slot))

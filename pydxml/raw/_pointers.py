@@ -7,10 +7,9 @@ from ctypes import POINTER, c_char, c_void_p
 from functools import cached_property
 from typing import Any
 
-from ._by_value import Reception, parameter_type, result_type
-from ._callee import Callee, Implementation
-from ._converters import CTYPES_POINTERS, CTYPES_VALUES, FunctionPointerType, decode
-from ._ctype import CHARACTERS, RECORDS, CType, is_a
+from ._by_value import parameter_type, result_type
+from ._converters import CTYPES_POINTERS, CTYPES_VALUES, FunctionPointerType
+from ._ctype import CHARACTERS, CType, is_a
 from ._signature import Signature
 
 # Native code may call back at any later time, and nothing tells us when it has stopped.
@@ -20,12 +19,12 @@ _callbacks: dict[tuple[int, int, "Callback"], Any] = {}
 class Callback(FunctionPointerType):
     """A C function pointer type. Call it with a Python function or an address to get a pointer of that type.
 
-    If `typed`, the function is called as a method of an object given to `implement` is. Otherwise it gets what ctypes
-    gives, with strings decoded.
+    The function is called as a method of an object given to `implement` is. `typed` means nothing, but modules that
+    users have generated pass it.
     """
 
-    def __init__(self, result: str, *parameters: str, typed: bool = False) -> None:
-        self._text, self._typed = (result, parameters), typed
+    def __init__(self, result: str, *parameters: str, typed: bool = True) -> None:
+        self._text = result, parameters
         self._namespace = sys._getframe(1).f_globals
 
     @cached_property
@@ -33,22 +32,20 @@ class Callback(FunctionPointerType):
         return Signature(*self._text)
 
     @cached_property
-    def _types(self) -> list[Any]:
-        received = (self._received(parameter.type) for parameter in self._signature.parameters)
-        return [self._signature.result.storage(self._namespace), *received]
-
-    @cached_property
     def prototype(self) -> Any:
         """The ctypes function type."""
-        result, *parameters = self._types
-        return self._signature.prototype("a callback", result_type(result), *map(parameter_type, parameters))
+        parameters = (parameter_type(self._passed(parameter.type)) for parameter in self._signature.parameters)
+        result = result_type(self._signature.result.storage(self._namespace))
+        return self._signature.prototype("a callback", result, *parameters)
 
     @cached_property
-    def _callee(self) -> Callee:
+    def _callee(self) -> Any:
+        from ._callee import Callee  # most programs give no callback
+
         name = next((name for name, value in list(self._namespace.items()) if value is self), "a callback")
         return Callee(name, self._signature, self._namespace, is_method=False)
 
-    def _received(self, ctype: CType) -> Any:
+    def _passed(self, ctype: CType) -> Any:
         target = ctype.target(self._namespace)
         if ctype.depth == 1 and ctype.const and target in CHARACTERS:
             return ctypes.c_char_p if target is c_char else ctypes.c_wchar_p
@@ -59,22 +56,7 @@ class Callback(FunctionPointerType):
     def __call__(self, function: Callable[..., Any] | int) -> Any:
         if isinstance(function, int):
             return self.prototype(function)
-        if self._typed:
-            implementation = Implementation(function, exact=False, kept={})
-            return self._retyped(self._callee.thunk(lambda values: implementation))
-
-        def call(*values: Any) -> Any:
-            return function(*(decode(value) if type(value) is bytes else value for value in values))
-
-        if not any(is_a(stored, RECORDS) for stored in self._types):
-            return self.prototype(call)
-        reception = Reception(self._types[0], self._types[1:], is_method=False)
-        prototype = self._signature.prototype("a callback", reception.result, *reception.types)
-        return self._retyped(
-            prototype(lambda *values: reception.returning(call(*reception.parameters(values)), values))
-        )
-
-    def _retyped(self, thunk: Any) -> Any:
+        thunk = self._callee.thunk_for(function)
         pointer = self.prototype(c_void_p.from_buffer_copy(thunk).value)
         pointer._thunk = thunk
         return pointer

@@ -2,14 +2,22 @@
 
 A parameter is `[attributes] type name`, with attributes in the manner of MIDL:
 
+    in           only read, though it is not const
     out          returned, not passed
     in, out      passed, and its new value returned
     size_is(n)   an array of n elements: a number, a parameter, or `*parameter`
     bytes(n)     the caller's memory, n bytes long; `bytes` alone if no parameter holds the size
     iid_is(p)    an interface of the class that is passed as p
-    borrowed     an interface that comes without a reference
+    borrowed     an interface that comes without a reference, or a handle that is only lent
     always       a blob or a BSTR that holds the error's text after a failure
-    free(p)      a string to copy and then give back to the OrtAllocator p
+    free(p)      a string to copy and then give back to the OrtAllocator p, or to the function p
+    string       with `out` and `size_is`: text that ends at a NUL
+    closes       a handle that the call closes
+
+The last parameter may be `...`. A result may have `borrowed` and `free` too, and:
+
+    success(a|b) a status, of which any other value raises
+    message(f)   the function that says what a status means
 """
 
 import ctypes
@@ -45,6 +53,11 @@ class Parameter(NamedTuple):
         return "in" in self.attributes or not self.returned
 
     @property
+    def written(self) -> bool:
+        """Whether the callee may write to the caller's memory."""
+        return self.type.is_writable and "in" not in self.attributes
+
+    @property
     def length(self) -> str | None:
         return self.attributes.get("size_is")
 
@@ -56,8 +69,9 @@ class Signature:
         self.convention = "stdcall"
         if result.startswith(("cdecl ", "thiscall ")):
             self.convention, _, result = result.partition(" ")
-        self.result = CType.parse(result)
-        self.parameters = [Parameter.parse(text) for text in parameters]
+        _, self.result, self.result_attributes = Parameter.parse(f"{result} result")
+        self.parameters = [Parameter.parse(text) for text in parameters if text != "..."]
+        self.variadic = len(self.parameters) < len(parameters)
 
     def prototype(self, call: str, *types: Any) -> Any:
         """The ctypes function type with this convention, for the types of a result and its parameters."""

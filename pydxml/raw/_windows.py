@@ -4,7 +4,8 @@ import struct
 from typing import Any
 
 from ._errors import ArgumentError
-from ._structs import Inline, Pointer, Struct, Union, field
+from ._fields import Inline, Pointer
+from ._structs import Struct, Union, field
 
 
 class GUID(Struct):

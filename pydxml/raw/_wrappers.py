@@ -1,6 +1,6 @@
 """The Python objects that stand for a native pointer."""
 
-from ctypes import c_void_p
+from ctypes import c_size_t, c_void_p
 from typing import Any, NoReturn, Self
 
 from ._errors import ArgumentError, ArgumentTypeError, ClosedError
@@ -19,8 +19,13 @@ class Opaque(int):
         return f"{type(self).__name__}({int(self):#x})"
 
 
+def handle_constant(number: int) -> Any:
+    """Declare a macro that casts a number to a pointer. Any pointer parameter takes it."""
+    return Opaque(c_size_t(number).value)
+
+
 class Wrapper:
-    """A pointer with methods: an interface or a function table."""
+    """A pointer with methods: an interface, a function table or a handle."""
 
     __slots__ = ("__weakref__", "_this")
     _this: c_void_p  # deleted on closing, so that an open wrapper pays nothing for the check
@@ -30,8 +35,9 @@ class Wrapper:
         raise ArgumentTypeError(f"{name} comes from a call that returns one, or from {name}.from_address()")
 
     @classmethod
-    def from_address(cls, address: int) -> Self:
-        """Wrap a pointer. The caller keeps what it points to alive."""
+    def from_address(cls, address: Any) -> Self:
+        """Wrap a pointer, or what a wrapper holds. The caller keeps what it points to alive."""
+        address = address.address if isinstance(address, Wrapper) else address
         if not isinstance(address, int):
             raise ArgumentTypeError(f"{cls.__name__}.from_address takes an int, not {type(address).__name__}")
         if address <= 0:

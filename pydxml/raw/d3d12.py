@@ -810,7 +810,7 @@ IID_ID3DDestructionNotifier = GUID("a06eb39a-50da-425b-8c31-4eecd6c270f3")
 class ID3DDestructionNotifier(IUnknown):
     IID = GUID("a06eb39a-50da-425b-8c31-4eecd6c270f3")
 
-    @_method(3, "HRESULT", "PFN_DESTRUCTION_CALLBACK callbackFn", "void* pData", "[out] UINT* pCallbackID")
+    @_method(3, "HRESULT", "PFN_DESTRUCTION_CALLBACK callbackFn", "[in] void* pData", "[out] UINT* pCallbackID")
     def RegisterDestructionCallback(self, callbackFn: Callable[..., object] | None, pData: Memory) -> int: ...
 
     @_method(4, "HRESULT", "UINT callbackID")
@@ -1575,20 +1575,20 @@ class ID3D12RootSignature1(ID3D12RootSignature):
 
 
 class D3D12_SHADER_BYTECODE(Struct):
-    pShaderBytecode: Pointer[None] = _field("const void*")
+    pShaderBytecode: Pointer[None] = _field("const void*", bytes="BytecodeLength")
     BytecodeLength: int = _field("SIZE_T")
 
 
 class D3D12_STREAM_OUTPUT_DESC(Struct):
-    pSODeclaration: Pointer[D3D12_SO_DECLARATION_ENTRY] = _field("const D3D12_SO_DECLARATION_ENTRY*")
+    pSODeclaration: Pointer[D3D12_SO_DECLARATION_ENTRY] = _field("const D3D12_SO_DECLARATION_ENTRY*", size_is="NumEntries")
     NumEntries: int = _field("UINT")
-    pBufferStrides: Pointer[int] = _field("const UINT*")
+    pBufferStrides: Pointer[int] = _field("const UINT*", size_is="NumStrides")
     NumStrides: int = _field("UINT")
     RasterizedStream: int = _field("UINT")
 
 
 class D3D12_INPUT_LAYOUT_DESC(Struct):
-    pInputElementDescs: Pointer[D3D12_INPUT_ELEMENT_DESC] = _field("const D3D12_INPUT_ELEMENT_DESC*")
+    pInputElementDescs: Pointer[D3D12_INPUT_ELEMENT_DESC] = _field("const D3D12_INPUT_ELEMENT_DESC*", size_is="NumElements")
     NumElements: int = _field("UINT")
 
 
@@ -1603,7 +1603,7 @@ D3D12_CENTER_MULTISAMPLE_PATTERN = 0xFFFFFFFE
 
 
 class D3D12_CACHED_PIPELINE_STATE(Struct):
-    pCachedBlob: Pointer[None] = _field("const void*")
+    pCachedBlob: Pointer[None] = _field("const void*", bytes="CachedBlobSizeInBytes")
     CachedBlobSizeInBytes: int = _field("SIZE_T")
 
 
@@ -1655,7 +1655,7 @@ D3D_ROOT_SIGNATURE_VERSION_1_2 = 0x3
 
 
 class D3D12_SERIALIZED_ROOT_SIGNATURE_DESC(Struct):
-    pSerializedBlob: Pointer[None] = _field("const void*")
+    pSerializedBlob: Pointer[None] = _field("const void*", bytes="SerializedBlobSizeInBytes")
     SerializedBlobSizeInBytes: int = _field("SIZE_T")
 
 
@@ -1916,7 +1916,7 @@ class D3D12_FEATURE_DATA_ARCHITECTURE1(Struct):
 
 class D3D12_FEATURE_DATA_FEATURE_LEVELS(Struct):
     NumFeatureLevels: int = _field("UINT")
-    pFeatureLevelsRequested: Pointer[int] = _field("const D3D_FEATURE_LEVEL*")
+    pFeatureLevelsRequested: Pointer[int] = _field("const D3D_FEATURE_LEVEL*", size_is="NumFeatureLevels")
     MaxSupportedFeatureLevel: int = _field("D3D_FEATURE_LEVEL")
 
 
@@ -2090,9 +2090,9 @@ class D3D12_FEATURE_DATA_D3D12_OPTIONS7(Struct):
 class D3D12_FEATURE_DATA_QUERY_META_COMMAND(Struct):
     CommandId: GUID = _field("GUID")
     NodeMask: int = _field("UINT")
-    pQueryInputData: Pointer[None] = _field("const void*")
+    pQueryInputData: Pointer[None] = _field("const void*", bytes="QueryInputDataSizeInBytes")
     QueryInputDataSizeInBytes: int = _field("SIZE_T")
-    pQueryOutputData: Pointer[None] = _field("void*")
+    pQueryOutputData: Pointer[None] = _field("void*", bytes="QueryOutputDataSizeInBytes")
     QueryOutputDataSizeInBytes: int = _field("SIZE_T")
 
 
@@ -2574,7 +2574,7 @@ D3D12_VIEW_INSTANCING_FLAG_ENABLE_VIEW_INSTANCE_MASKING = 0x1
 
 class D3D12_VIEW_INSTANCING_DESC(Struct):
     ViewInstanceCount: int = _field("UINT")
-    pViewInstanceLocations: Pointer[D3D12_VIEW_INSTANCE_LOCATION] = _field("const D3D12_VIEW_INSTANCE_LOCATION*")
+    pViewInstanceLocations: Pointer[D3D12_VIEW_INSTANCE_LOCATION] = _field("const D3D12_VIEW_INSTANCE_LOCATION*", size_is="ViewInstanceCount")
     Flags: int = _field("D3D12_VIEW_INSTANCING_FLAGS")
 
 
@@ -3055,7 +3055,7 @@ class D3D12_DESCRIPTOR_RANGE(Struct):
 
 class D3D12_ROOT_DESCRIPTOR_TABLE(Struct):
     NumDescriptorRanges: int = _field("UINT")
-    pDescriptorRanges: Pointer[D3D12_DESCRIPTOR_RANGE] = _field("const D3D12_DESCRIPTOR_RANGE*")
+    pDescriptorRanges: Pointer[D3D12_DESCRIPTOR_RANGE] = _field("const D3D12_DESCRIPTOR_RANGE*", size_is="NumDescriptorRanges")
 
 
 class D3D12_ROOT_CONSTANTS(Struct):
@@ -3153,9 +3153,9 @@ class D3D12_STATIC_SAMPLER_DESC1(Struct):
 
 class D3D12_ROOT_SIGNATURE_DESC(Struct):
     NumParameters: int = _field("UINT")
-    pParameters: Pointer[D3D12_ROOT_PARAMETER] = _field("const D3D12_ROOT_PARAMETER*")
+    pParameters: Pointer[D3D12_ROOT_PARAMETER] = _field("const D3D12_ROOT_PARAMETER*", size_is="NumParameters")
     NumStaticSamplers: int = _field("UINT")
-    pStaticSamplers: Pointer[D3D12_STATIC_SAMPLER_DESC] = _field("const D3D12_STATIC_SAMPLER_DESC*")
+    pStaticSamplers: Pointer[D3D12_STATIC_SAMPLER_DESC] = _field("const D3D12_STATIC_SAMPLER_DESC*", size_is="NumStaticSamplers")
     Flags: int = _field("D3D12_ROOT_SIGNATURE_FLAGS")
 
 
@@ -3179,7 +3179,7 @@ class D3D12_DESCRIPTOR_RANGE1(Struct):
 
 class D3D12_ROOT_DESCRIPTOR_TABLE1(Struct):
     NumDescriptorRanges: int = _field("UINT")
-    pDescriptorRanges: Pointer[D3D12_DESCRIPTOR_RANGE1] = _field("const D3D12_DESCRIPTOR_RANGE1*")
+    pDescriptorRanges: Pointer[D3D12_DESCRIPTOR_RANGE1] = _field("const D3D12_DESCRIPTOR_RANGE1*", size_is="NumDescriptorRanges")
 
 
 D3D12_ROOT_DESCRIPTOR_FLAGS = ctypes.c_uint32
@@ -3205,17 +3205,17 @@ class D3D12_ROOT_PARAMETER1(Struct):
 
 class D3D12_ROOT_SIGNATURE_DESC1(Struct):
     NumParameters: int = _field("UINT")
-    pParameters: Pointer[D3D12_ROOT_PARAMETER1] = _field("const D3D12_ROOT_PARAMETER1*")
+    pParameters: Pointer[D3D12_ROOT_PARAMETER1] = _field("const D3D12_ROOT_PARAMETER1*", size_is="NumParameters")
     NumStaticSamplers: int = _field("UINT")
-    pStaticSamplers: Pointer[D3D12_STATIC_SAMPLER_DESC] = _field("const D3D12_STATIC_SAMPLER_DESC*")
+    pStaticSamplers: Pointer[D3D12_STATIC_SAMPLER_DESC] = _field("const D3D12_STATIC_SAMPLER_DESC*", size_is="NumStaticSamplers")
     Flags: int = _field("D3D12_ROOT_SIGNATURE_FLAGS")
 
 
 class D3D12_ROOT_SIGNATURE_DESC2(Struct):
     NumParameters: int = _field("UINT")
-    pParameters: Pointer[D3D12_ROOT_PARAMETER1] = _field("const D3D12_ROOT_PARAMETER1*")
+    pParameters: Pointer[D3D12_ROOT_PARAMETER1] = _field("const D3D12_ROOT_PARAMETER1*", size_is="NumParameters")
     NumStaticSamplers: int = _field("UINT")
-    pStaticSamplers: Pointer[D3D12_STATIC_SAMPLER_DESC1] = _field("const D3D12_STATIC_SAMPLER_DESC1*")
+    pStaticSamplers: Pointer[D3D12_STATIC_SAMPLER_DESC1] = _field("const D3D12_STATIC_SAMPLER_DESC1*", size_is="NumStaticSamplers")
     Flags: int = _field("D3D12_ROOT_SIGNATURE_FLAGS")
 
 
@@ -3248,7 +3248,7 @@ class ID3D12VersionedRootSignatureDeserializer(IUnknown):
 
 PFN_D3D12_SERIALIZE_ROOT_SIGNATURE = Callback(
     "HRESULT", "const D3D12_ROOT_SIGNATURE_DESC* pRootSignature", "D3D_ROOT_SIGNATURE_VERSION Version",
-    "ID3DBlob** ppBlob", "ID3DBlob** ppErrorBlob",
+    "[out] ID3DBlob** ppBlob", "[out, always] ID3DBlob** ppErrorBlob",
 )
 
 
@@ -3262,8 +3262,9 @@ def D3D12SerializeRootSignature(
 
 
 PFN_D3D12_CREATE_ROOT_SIGNATURE_DESERIALIZER = Callback(
-    "HRESULT", "const void* pSrcData", "SIZE_T SrcDataSizeInBytes", "const GUID& pRootSignatureDeserializerInterface",
-    "void** ppRootSignatureDeserializer",
+    "HRESULT", "[bytes(SrcDataSizeInBytes)] const void* pSrcData", "SIZE_T SrcDataSizeInBytes",
+    "const GUID& pRootSignatureDeserializerInterface",
+    "[out, iid_is(pRootSignatureDeserializerInterface)] void** ppRootSignatureDeserializer",
 )
 
 
@@ -3278,8 +3279,8 @@ def D3D12CreateRootSignatureDeserializer(
 
 
 PFN_D3D12_SERIALIZE_VERSIONED_ROOT_SIGNATURE = Callback(
-    "HRESULT", "const D3D12_VERSIONED_ROOT_SIGNATURE_DESC* pRootSignature", "ID3DBlob** ppBlob",
-    "ID3DBlob** ppErrorBlob",
+    "HRESULT", "const D3D12_VERSIONED_ROOT_SIGNATURE_DESC* pRootSignature", "[out] ID3DBlob** ppBlob",
+    "[out, always] ID3DBlob** ppErrorBlob",
 )
 
 
@@ -3293,8 +3294,9 @@ def D3D12SerializeVersionedRootSignature(
 
 
 PFN_D3D12_CREATE_VERSIONED_ROOT_SIGNATURE_DESERIALIZER = Callback(
-    "HRESULT", "const void* pSrcData", "SIZE_T SrcDataSizeInBytes", "const GUID& pRootSignatureDeserializerInterface",
-    "void** ppRootSignatureDeserializer",
+    "HRESULT", "[bytes(SrcDataSizeInBytes)] const void* pSrcData", "SIZE_T SrcDataSizeInBytes",
+    "const GUID& pRootSignatureDeserializerInterface",
+    "[out, iid_is(pRootSignatureDeserializerInterface)] void** ppRootSignatureDeserializer",
 )
 
 
@@ -3309,8 +3311,9 @@ def D3D12CreateVersionedRootSignatureDeserializer(
 
 
 PFN_D3D12_CREATE_VERSIONED_ROOT_SIGNATURE_DESERIALIZER_FROM_SUBOBJECT_IN_LIBRARY = Callback(
-    "HRESULT", "const void* pSrcData", "SIZE_T SrcDataSizeInBytes", "const WCHAR* RootSignatureSubobjectName",
-    "const GUID& pRootSignatureDeserializerInterface", "void** ppRootSignatureDeserializer",
+    "HRESULT", "[bytes(SrcDataSizeInBytes)] const void* pSrcData", "SIZE_T SrcDataSizeInBytes",
+    "const WCHAR* RootSignatureSubobjectName", "const GUID& pRootSignatureDeserializerInterface",
+    "[out, iid_is(pRootSignatureDeserializerInterface)] void** ppRootSignatureDeserializer",
 )
 
 
@@ -3335,7 +3338,7 @@ class D3D12_GPU_DESCRIPTOR_HANDLE(Struct):
 
 class D3D12_DISCARD_REGION(Struct):
     NumRects: int = _field("UINT")
-    pRects: Pointer[D3D12_RECT] = _field("const D3D12_RECT*")
+    pRects: Pointer[D3D12_RECT] = _field("const D3D12_RECT*", size_is="NumRects")
     FirstSubresource: int = _field("UINT")
     NumSubresources: int = _field("UINT")
 
@@ -3503,7 +3506,7 @@ class D3D12_INDIRECT_ARGUMENT_DESC(Struct):
 class D3D12_COMMAND_SIGNATURE_DESC(Struct):
     ByteStride: int = _field("UINT")
     NumArgumentDescs: int = _field("UINT")
-    pArgumentDescs: Pointer[D3D12_INDIRECT_ARGUMENT_DESC] = _field("const D3D12_INDIRECT_ARGUMENT_DESC*")
+    pArgumentDescs: Pointer[D3D12_INDIRECT_ARGUMENT_DESC] = _field("const D3D12_INDIRECT_ARGUMENT_DESC*", size_is="NumArgumentDescs")
     NodeMask: int = _field("UINT")
 
 
@@ -3569,7 +3572,7 @@ class ID3D12Fence(ID3D12Pageable):
     def GetCompletedValue(self) -> int: ...
 
     @_method(9, "HRESULT", "UINT64 Value", "HANDLE hEvent")
-    def SetEventOnCompletion(self, Value: int, hEvent: int | None) -> int: ...
+    def SetEventOnCompletion(self, Value: int, hEvent: int | ctypes.c_void_p | None) -> int: ...
 
     @_method(10, "HRESULT", "UINT64 Value")
     def Signal(self, Value: int) -> int: ...
@@ -3924,7 +3927,7 @@ class ID3D12GraphicsCommandList1(ID3D12GraphicsCommandList):
     @_method(62, "void", "FLOAT Min", "FLOAT Max")
     def OMSetDepthBounds(self, Min: float, Max: float) -> None: ...
 
-    @_method(63, "void", "UINT NumSamplesPerPixel", "UINT NumPixels", "D3D12_SAMPLE_POSITION* pSamplePositions")
+    @_method(63, "void", "UINT NumSamplesPerPixel", "UINT NumPixels", "[in] D3D12_SAMPLE_POSITION* pSamplePositions")
     def SetSamplePositions(
         self, NumSamplesPerPixel: int, NumPixels: int,
         pSamplePositions: D3D12_SAMPLE_POSITION | Sequence[D3D12_SAMPLE_POSITION],
@@ -3932,7 +3935,7 @@ class ID3D12GraphicsCommandList1(ID3D12GraphicsCommandList):
 
     @_method(
         64, "void", "ID3D12Resource* pDstResource", "UINT DstSubresource", "UINT DstX", "UINT DstY",
-        "ID3D12Resource* pSrcResource", "UINT SrcSubresource", "D3D12_RECT* pSrcRect", "DXGI_FORMAT Format",
+        "ID3D12Resource* pSrcResource", "UINT SrcSubresource", "[in] D3D12_RECT* pSrcRect", "DXGI_FORMAT Format",
         "D3D12_RESOLVE_MODE ResolveMode",
     )
     def ResolveSubresourceRegion(
@@ -4266,7 +4269,7 @@ class ID3D12Device(ID3D12Object):
     ) -> int: ...
 
     @_method(32, "HRESULT", "HANDLE NTHandle", "const GUID& riid", "[out, iid_is(riid)] void** ppvObj")
-    def OpenSharedHandle(self, NTHandle: int | None, riid: type[AnyInterface]) -> AnyInterface: ...
+    def OpenSharedHandle(self, NTHandle: int | ctypes.c_void_p | None, riid: type[AnyInterface]) -> AnyInterface: ...
 
     @_method(33, "HRESULT", "const WCHAR* Name", "DWORD Access", "[out] HANDLE* pNTHandle")
     def OpenSharedHandleByName(self, Name: str, Access: int) -> int: ...
@@ -4398,7 +4401,7 @@ class ID3D12Device1(ID3D12Device):
     )
     def SetEventOnMultipleFenceCompletion(
         self, ppFences: Sequence[ID3D12Fence] | Native, pFenceValues: Sequence[int] | Native, Flags: int,
-        hEvent: int | None,
+        hEvent: int | ctypes.c_void_p | None,
     ) -> int: ...
 
     @_method(
@@ -4434,7 +4437,9 @@ class ID3D12Device3(ID3D12Device2):
     def OpenExistingHeapFromAddress(self, pAddress: Memory, riid: type[AnyInterface]) -> AnyInterface: ...
 
     @_method(49, "HRESULT", "HANDLE hFileMapping", "const GUID& riid", "[out, iid_is(riid)] void** ppvHeap")
-    def OpenExistingHeapFromFileMapping(self, hFileMapping: int | None, riid: type[AnyInterface]) -> AnyInterface: ...
+    def OpenExistingHeapFromFileMapping(
+        self, hFileMapping: int | ctypes.c_void_p | None, riid: type[AnyInterface],
+    ) -> AnyInterface: ...
 
     @_method(
         50, "HRESULT", "D3D12_RESIDENCY_FLAGS Flags", "UINT NumObjects",
@@ -4844,25 +4849,25 @@ class D3D12_EXPORT_DESC(Struct):
 class D3D12_DXIL_LIBRARY_DESC(Struct):
     DXILLibrary: D3D12_SHADER_BYTECODE = _field("D3D12_SHADER_BYTECODE")
     NumExports: int = _field("UINT")
-    pExports: Pointer[D3D12_EXPORT_DESC] = _field("const D3D12_EXPORT_DESC*")
+    pExports: Pointer[D3D12_EXPORT_DESC] = _field("const D3D12_EXPORT_DESC*", size_is="NumExports")
 
 
 class D3D12_EXISTING_COLLECTION_DESC(Struct):
     pExistingCollection: Pointer[ID3D12StateObject] = _field("ID3D12StateObject*")
     NumExports: int = _field("UINT")
-    pExports: Pointer[D3D12_EXPORT_DESC] = _field("const D3D12_EXPORT_DESC*")
+    pExports: Pointer[D3D12_EXPORT_DESC] = _field("const D3D12_EXPORT_DESC*", size_is="NumExports")
 
 
 class D3D12_SUBOBJECT_TO_EXPORTS_ASSOCIATION(Struct):
     pSubobjectToAssociate: Pointer[D3D12_STATE_SUBOBJECT] = _field("const D3D12_STATE_SUBOBJECT*")
     NumExports: int = _field("UINT")
-    pExports: Pointer[str] = _field("const WCHAR**")
+    pExports: Pointer[str] = _field("const WCHAR**", size_is="NumExports")
 
 
 class D3D12_DXIL_SUBOBJECT_TO_EXPORTS_ASSOCIATION(Struct):
     SubobjectToAssociate: str | None = _field("const WCHAR*")
     NumExports: int = _field("UINT")
-    pExports: Pointer[str] = _field("const WCHAR**")
+    pExports: Pointer[str] = _field("const WCHAR**", size_is="NumExports")
 
 
 D3D12_HIT_GROUP_TYPE = ctypes.c_uint32
@@ -4915,7 +4920,7 @@ class D3D12_BROADCASTING_LAUNCH_OVERRIDES(Struct):
     pDispatchGrid: Pointer[int] = _field("const UINT*")
     pMaxDispatchGrid: Pointer[int] = _field("const UINT*")
     NumOutputOverrides: int = _field("UINT")
-    pOutputOverrides: Pointer[D3D12_NODE_OUTPUT_OVERRIDES] = _field("const D3D12_NODE_OUTPUT_OVERRIDES*")
+    pOutputOverrides: Pointer[D3D12_NODE_OUTPUT_OVERRIDES] = _field("const D3D12_NODE_OUTPUT_OVERRIDES*", size_is="NumOutputOverrides")
 
 
 class D3D12_COALESCING_LAUNCH_OVERRIDES(Struct):
@@ -4924,7 +4929,7 @@ class D3D12_COALESCING_LAUNCH_OVERRIDES(Struct):
     pNewName: Pointer[D3D12_NODE_ID] = _field("const D3D12_NODE_ID*")
     pShareInputOf: Pointer[D3D12_NODE_ID] = _field("const D3D12_NODE_ID*")
     NumOutputOverrides: int = _field("UINT")
-    pOutputOverrides: Pointer[D3D12_NODE_OUTPUT_OVERRIDES] = _field("const D3D12_NODE_OUTPUT_OVERRIDES*")
+    pOutputOverrides: Pointer[D3D12_NODE_OUTPUT_OVERRIDES] = _field("const D3D12_NODE_OUTPUT_OVERRIDES*", size_is="NumOutputOverrides")
 
 
 class D3D12_THREAD_LAUNCH_OVERRIDES(Struct):
@@ -4933,7 +4938,7 @@ class D3D12_THREAD_LAUNCH_OVERRIDES(Struct):
     pNewName: Pointer[D3D12_NODE_ID] = _field("const D3D12_NODE_ID*")
     pShareInputOf: Pointer[D3D12_NODE_ID] = _field("const D3D12_NODE_ID*")
     NumOutputOverrides: int = _field("UINT")
-    pOutputOverrides: Pointer[D3D12_NODE_OUTPUT_OVERRIDES] = _field("const D3D12_NODE_OUTPUT_OVERRIDES*")
+    pOutputOverrides: Pointer[D3D12_NODE_OUTPUT_OVERRIDES] = _field("const D3D12_NODE_OUTPUT_OVERRIDES*", size_is="NumOutputOverrides")
 
 
 class D3D12_COMMON_COMPUTE_NODE_OVERRIDES(Struct):
@@ -4942,7 +4947,7 @@ class D3D12_COMMON_COMPUTE_NODE_OVERRIDES(Struct):
     pNewName: Pointer[D3D12_NODE_ID] = _field("const D3D12_NODE_ID*")
     pShareInputOf: Pointer[D3D12_NODE_ID] = _field("const D3D12_NODE_ID*")
     NumOutputOverrides: int = _field("UINT")
-    pOutputOverrides: Pointer[D3D12_NODE_OUTPUT_OVERRIDES] = _field("const D3D12_NODE_OUTPUT_OVERRIDES*")
+    pOutputOverrides: Pointer[D3D12_NODE_OUTPUT_OVERRIDES] = _field("const D3D12_NODE_OUTPUT_OVERRIDES*", size_is="NumOutputOverrides")
 
 
 D3D12_NODE_OVERRIDES_TYPE = ctypes.c_uint32
@@ -4980,17 +4985,17 @@ class D3D12_WORK_GRAPH_DESC(Struct):
     ProgramName: str | None = _field("const WCHAR*")
     Flags: int = _field("D3D12_WORK_GRAPH_FLAGS")
     NumEntrypoints: int = _field("UINT")
-    pEntrypoints: Pointer[D3D12_NODE_ID] = _field("const D3D12_NODE_ID*")
+    pEntrypoints: Pointer[D3D12_NODE_ID] = _field("const D3D12_NODE_ID*", size_is="NumEntrypoints")
     NumExplicitlyDefinedNodes: int = _field("UINT")
-    pExplicitlyDefinedNodes: Pointer[D3D12_NODE] = _field("const D3D12_NODE*")
+    pExplicitlyDefinedNodes: Pointer[D3D12_NODE] = _field("const D3D12_NODE*", size_is="NumExplicitlyDefinedNodes")
 
 
 class D3D12_GENERIC_PROGRAM_DESC(Struct):
     ProgramName: str | None = _field("const WCHAR*")
     NumExports: int = _field("UINT")
-    pExports: Pointer[str] = _field("const WCHAR**")
+    pExports: Pointer[str] = _field("const WCHAR**", size_is="NumExports")
     NumSubobjects: int = _field("UINT")
-    ppSubobjects: Pointer[D3D12_STATE_SUBOBJECT] = _field("const D3D12_STATE_SUBOBJECT* const*")
+    ppSubobjects: Pointer[D3D12_STATE_SUBOBJECT] = _field("const D3D12_STATE_SUBOBJECT* const*", size_is="NumSubobjects")
 
 
 D3D12_STATE_OBJECT_TYPE = ctypes.c_uint32
@@ -5002,7 +5007,7 @@ D3D12_STATE_OBJECT_TYPE_EXECUTABLE = 4
 class D3D12_STATE_OBJECT_DESC(Struct):
     Type: int = _field("D3D12_STATE_OBJECT_TYPE")
     NumSubobjects: int = _field("UINT")
-    pSubobjects: Pointer[D3D12_STATE_SUBOBJECT] = _field("const D3D12_STATE_SUBOBJECT*")
+    pSubobjects: Pointer[D3D12_STATE_SUBOBJECT] = _field("const D3D12_STATE_SUBOBJECT*", size_is="NumSubobjects")
 
 
 D3D12_RAYTRACING_GEOMETRY_FLAGS = ctypes.c_uint32
@@ -5237,7 +5242,7 @@ class D3D12_RAYTRACING_OPACITY_MICROMAP_HISTOGRAM_ENTRY(Struct):
 
 class D3D12_RAYTRACING_OPACITY_MICROMAP_ARRAY_DESC(Struct):
     NumOmmHistogramEntries: int = _field("UINT")
-    pOmmHistogram: Pointer[D3D12_RAYTRACING_OPACITY_MICROMAP_HISTOGRAM_ENTRY] = _field("const D3D12_RAYTRACING_OPACITY_MICROMAP_HISTOGRAM_ENTRY*")
+    pOmmHistogram: Pointer[D3D12_RAYTRACING_OPACITY_MICROMAP_HISTOGRAM_ENTRY] = _field("const D3D12_RAYTRACING_OPACITY_MICROMAP_HISTOGRAM_ENTRY*", size_is="NumOmmHistogramEntries")
     InputBuffer: int = _field("D3D12_GPU_VIRTUAL_ADDRESS")
     PerOmmDescs: D3D12_GPU_VIRTUAL_ADDRESS_AND_STRIDE = _field("D3D12_GPU_VIRTUAL_ADDRESS_AND_STRIDE")
 
@@ -5248,8 +5253,8 @@ class D3D12_BUILD_RAYTRACING_ACCELERATION_STRUCTURE_INPUTS(Struct):
     NumDescs: int = _field("UINT")
     DescsLayout: int = _field("D3D12_ELEMENTS_LAYOUT")
     InstanceDescs: int = _field("D3D12_GPU_VIRTUAL_ADDRESS", "union")
-    pGeometryDescs: Pointer[D3D12_RAYTRACING_GEOMETRY_DESC] = _field("const D3D12_RAYTRACING_GEOMETRY_DESC*", "union")
-    ppGeometryDescs: Pointer[D3D12_RAYTRACING_GEOMETRY_DESC] = _field("const D3D12_RAYTRACING_GEOMETRY_DESC* const*", "union")
+    pGeometryDescs: Pointer[D3D12_RAYTRACING_GEOMETRY_DESC] = _field("const D3D12_RAYTRACING_GEOMETRY_DESC*", "union", size_is="NumDescs")
+    ppGeometryDescs: Pointer[D3D12_RAYTRACING_GEOMETRY_DESC] = _field("const D3D12_RAYTRACING_GEOMETRY_DESC* const*", "union", size_is="NumDescs")
     pOpacityMicromapArrayDesc: Pointer[D3D12_RAYTRACING_OPACITY_MICROMAP_ARRAY_DESC] = _field("const D3D12_RAYTRACING_OPACITY_MICROMAP_ARRAY_DESC*", "union")
 
 
@@ -5717,7 +5722,7 @@ class ID3D12Device6(ID3D12Device5):
         "HANDLE hEventToSignalUponCompletion", "[out] BOOL* pbFurtherMeasurementsDesired",
     )
     def SetBackgroundProcessingMode(
-        self, Mode: int, MeasurementsAction: int, hEventToSignalUponCompletion: int | None,
+        self, Mode: int, MeasurementsAction: int, hEventToSignalUponCompletion: int | ctypes.c_void_p | None,
     ) -> int: ...
 
 
@@ -5732,7 +5737,7 @@ class D3D12_FEATURE_DATA_PROTECTED_RESOURCE_SESSION_TYPE_COUNT(Struct):
 class D3D12_FEATURE_DATA_PROTECTED_RESOURCE_SESSION_TYPES(Struct):
     NodeIndex: int = _field("UINT")
     Count: int = _field("UINT")
-    pTypes: Pointer[GUID] = _field("GUID*")
+    pTypes: Pointer[GUID] = _field("GUID*", size_is="Count")
 
 
 class D3D12_PROTECTED_RESOURCE_SESSION_DESC1(Struct):
@@ -5898,7 +5903,7 @@ class D3D12_RENDER_PASS_ENDING_ACCESS_RESOLVE_PARAMETERS(Struct):
     pSrcResource: Pointer[ID3D12Resource] = _field("ID3D12Resource*")
     pDstResource: Pointer[ID3D12Resource] = _field("ID3D12Resource*")
     SubresourceCount: int = _field("UINT")
-    pSubresourceParameters: Pointer[D3D12_RENDER_PASS_ENDING_ACCESS_RESOLVE_SUBRESOURCE_PARAMETERS] = _field("const D3D12_RENDER_PASS_ENDING_ACCESS_RESOLVE_SUBRESOURCE_PARAMETERS*")
+    pSubresourceParameters: Pointer[D3D12_RENDER_PASS_ENDING_ACCESS_RESOLVE_SUBRESOURCE_PARAMETERS] = _field("const D3D12_RENDER_PASS_ENDING_ACCESS_RESOLVE_SUBRESOURCE_PARAMETERS*", size_is="SubresourceCount")
     Format: int = _field("DXGI_FORMAT")
     ResolveMode: int = _field("D3D12_RESOLVE_MODE")
     PreserveResolveSource: int = _field("BOOL")
@@ -6010,7 +6015,7 @@ class D3D12_NODE_GPU_INPUT(Struct):
 
 class D3D12_MULTI_NODE_CPU_INPUT(Struct):
     NumNodeInputs: int = _field("UINT")
-    pNodeInputs: Pointer[D3D12_NODE_CPU_INPUT] = _field("const D3D12_NODE_CPU_INPUT*")
+    pNodeInputs: Pointer[D3D12_NODE_CPU_INPUT] = _field("const D3D12_NODE_CPU_INPUT*", size_is="NumNodeInputs")
     NodeInputStrideInBytes: int = _field("UINT64")
 
 
@@ -6266,9 +6271,9 @@ class D3D12_BUFFER_BARRIER(Struct):
 class D3D12_BARRIER_GROUP(Struct):
     Type: int = _field("D3D12_BARRIER_TYPE")
     NumBarriers: int = _field("UINT32")
-    pGlobalBarriers: Pointer[D3D12_GLOBAL_BARRIER] = _field("const D3D12_GLOBAL_BARRIER*", "union")
-    pTextureBarriers: Pointer[D3D12_TEXTURE_BARRIER] = _field("const D3D12_TEXTURE_BARRIER*", "union")
-    pBufferBarriers: Pointer[D3D12_BUFFER_BARRIER] = _field("const D3D12_BUFFER_BARRIER*", "union")
+    pGlobalBarriers: Pointer[D3D12_GLOBAL_BARRIER] = _field("const D3D12_GLOBAL_BARRIER*", "union", size_is="NumBarriers")
+    pTextureBarriers: Pointer[D3D12_TEXTURE_BARRIER] = _field("const D3D12_TEXTURE_BARRIER*", "union", size_is="NumBarriers")
+    pBufferBarriers: Pointer[D3D12_BUFFER_BARRIER] = _field("const D3D12_BUFFER_BARRIER*", "union", size_is="NumBarriers")
 
 
 class ID3D12ShaderCacheSession(ID3D12DeviceChild):
@@ -6447,7 +6452,7 @@ class ID3D12Device15(ID3D12Device14):
     IID = GUID("76cff76f-1e9b-4450-8cdc-34f1af788e5b")
 
     @_method(83, "HRESULT", "D3D12_REGISTER_TRIM_NOTIFICATION* pData")
-    def RegisterTrimNotificationCallback(self, pData: D3D12_REGISTER_TRIM_NOTIFICATION) -> int: ...
+    def RegisterTrimNotificationCallback(self, pData: D3D12_REGISTER_TRIM_NOTIFICATION | Native) -> int: ...
 
     @_method(84, "HRESULT", "DWORD CallbackCookie")
     def UnregisterTrimNotificationCallback(self, CallbackCookie: int) -> int: ...
@@ -6541,12 +6546,12 @@ class D3D12_FEATURE_DATA_SHADERCACHE_ABI_SUPPORT(Struct):
 
 
 D3D12PipelineStateFunc = Callback(
-    "void", "const void* pKey", "UINT KeySize", "UINT Version", "const D3D12_PIPELINE_STATE_STREAM_DESC* pDesc",
-    "void* pContext",
+    "void", "[bytes(KeySize)] const void* pKey", "UINT KeySize", "UINT Version",
+    "const D3D12_PIPELINE_STATE_STREAM_DESC* pDesc", "void* pContext",
 )
 D3D12StateObjectFunc = Callback(
-    "void", "const void* pKey", "UINT KeySize", "UINT Version", "const D3D12_STATE_OBJECT_DESC* pDesc",
-    "const void* pParentKey", "UINT ParentKeySize", "void* pContext",
+    "void", "[bytes(KeySize)] const void* pKey", "UINT KeySize", "UINT Version", "const D3D12_STATE_OBJECT_DESC* pDesc",
+    "[bytes(ParentKeySize)] const void* pParentKey", "UINT ParentKeySize", "void* pContext",
 )
 
 
@@ -6562,10 +6567,10 @@ D3D12ApplicationDescFunc = Callback("void", "const D3D12_APPLICATION_DESC* pAppl
 
 
 class D3D12_EXISTING_COLLECTION_BY_KEY_DESC(Struct):
-    pKey: Pointer[None] = _field("const void*")
+    pKey: Pointer[None] = _field("const void*", bytes="KeySize")
     KeySize: int = _field("UINT")
     NumExports: int = _field("UINT")
-    pExports: Pointer[D3D12_EXPORT_DESC] = _field("const D3D12_EXPORT_DESC*")
+    pExports: Pointer[D3D12_EXPORT_DESC] = _field("const D3D12_EXPORT_DESC*", size_is="NumExports")
 
 
 class ID3D12StateObjectDatabase(IUnknown):
@@ -6665,7 +6670,7 @@ class ID3D12PageableTools(IUnknown):
     IID = GUID("8f1359db-d8d1-42f9-b5cf-79f4cbad0d3d")
 
     @_method(3, "HRESULT", "D3D12_GPU_VIRTUAL_ADDRESS_RANGE* pAllocation")
-    def GetAllocation(self, pAllocation: D3D12_GPU_VIRTUAL_ADDRESS_RANGE) -> int: ...
+    def GetAllocation(self, pAllocation: D3D12_GPU_VIRTUAL_ADDRESS_RANGE | Native) -> int: ...
 
 
 class ID3D12DeviceTools(IUnknown):
@@ -6951,7 +6956,7 @@ class ID3D12SharingContract(IUnknown):
     IID = GUID("0adf7d52-929c-4e61-addb-ffed30de66ef")
 
     @_method(3, "void", "ID3D12Resource* pResource", "UINT Subresource", "HWND window")
-    def Present(self, pResource: ID3D12Resource, Subresource: int, window: int | None) -> None: ...
+    def Present(self, pResource: ID3D12Resource, Subresource: int, window: int | ctypes.c_void_p | None) -> None: ...
 
     @_method(4, "void", "ID3D12Fence* pFence", "UINT64 FenceValue")
     def SharedFenceSignal(self, pFence: ID3D12Fence, FenceValue: int) -> None: ...
@@ -7994,17 +7999,17 @@ class D3D12_MESSAGE(Struct):
     Category: int = _field("D3D12_MESSAGE_CATEGORY")
     Severity: int = _field("D3D12_MESSAGE_SEVERITY")
     ID: int = _field("D3D12_MESSAGE_ID")
-    pDescription: str | None = _field("const char*")
+    pDescription: str | None = _field("const char*", size_is="DescriptionByteLength")
     DescriptionByteLength: int = _field("SIZE_T")
 
 
 class D3D12_INFO_QUEUE_FILTER_DESC(Struct):
     NumCategories: int = _field("UINT")
-    pCategoryList: Pointer[int] = _field("D3D12_MESSAGE_CATEGORY*")
+    pCategoryList: Pointer[int] = _field("D3D12_MESSAGE_CATEGORY*", size_is="NumCategories")
     NumSeverities: int = _field("UINT")
-    pSeverityList: Pointer[int] = _field("D3D12_MESSAGE_SEVERITY*")
+    pSeverityList: Pointer[int] = _field("D3D12_MESSAGE_SEVERITY*", size_is="NumSeverities")
     NumIDs: int = _field("UINT")
-    pIDList: Pointer[int] = _field("D3D12_MESSAGE_ID*")
+    pIDList: Pointer[int] = _field("D3D12_MESSAGE_ID*", size_is="NumIDs")
 
 
 class D3D12_INFO_QUEUE_FILTER(Struct):
@@ -8045,7 +8050,7 @@ class ID3D12InfoQueue(IUnknown):
     @_method(11, "UINT64")
     def GetMessageCountLimit(self) -> int: ...
 
-    @_method(12, "HRESULT", "D3D12_INFO_QUEUE_FILTER* pFilter")
+    @_method(12, "HRESULT", "[in] D3D12_INFO_QUEUE_FILTER* pFilter")
     def AddStorageFilterEntries(self, pFilter: D3D12_INFO_QUEUE_FILTER) -> int: ...
 
     @_method(
@@ -8063,7 +8068,7 @@ class ID3D12InfoQueue(IUnknown):
     @_method(16, "HRESULT")
     def PushCopyOfStorageFilter(self) -> int: ...
 
-    @_method(17, "HRESULT", "D3D12_INFO_QUEUE_FILTER* pFilter")
+    @_method(17, "HRESULT", "[in] D3D12_INFO_QUEUE_FILTER* pFilter")
     def PushStorageFilter(self, pFilter: D3D12_INFO_QUEUE_FILTER) -> int: ...
 
     @_method(18, "void")
@@ -8072,7 +8077,7 @@ class ID3D12InfoQueue(IUnknown):
     @_method(19, "UINT")
     def GetStorageFilterStackSize(self) -> int: ...
 
-    @_method(20, "HRESULT", "D3D12_INFO_QUEUE_FILTER* pFilter")
+    @_method(20, "HRESULT", "[in] D3D12_INFO_QUEUE_FILTER* pFilter")
     def AddRetrievalFilterEntries(self, pFilter: D3D12_INFO_QUEUE_FILTER) -> int: ...
 
     @_method(
@@ -8090,7 +8095,7 @@ class ID3D12InfoQueue(IUnknown):
     @_method(24, "HRESULT")
     def PushCopyOfRetrievalFilter(self) -> int: ...
 
-    @_method(25, "HRESULT", "D3D12_INFO_QUEUE_FILTER* pFilter")
+    @_method(25, "HRESULT", "[in] D3D12_INFO_QUEUE_FILTER* pFilter")
     def PushRetrievalFilter(self, pFilter: D3D12_INFO_QUEUE_FILTER) -> int: ...
 
     @_method(26, "void")
@@ -8179,7 +8184,7 @@ IID_ID3D12ManualWriteTrackingResource = GUID("86ca3b85-49ad-4b6e-aed5-eddb18540f
 IID_ID3D12InfoQueue = GUID("0742a90b-c387-483f-b946-30a7e4e61458")
 IID_ID3D12InfoQueue1 = GUID("2852dd88-b484-4c0c-b6b1-67168500e600")
 PFN_D3D12_CREATE_DEVICE = Callback(
-    "HRESULT", "IUnknown* arg0", "D3D_FEATURE_LEVEL arg1", "const GUID& arg2", "void** arg3",
+    "HRESULT", "IUnknown* arg0", "D3D_FEATURE_LEVEL arg1", "const GUID& arg2", "[out, iid_is(arg2)] void** arg3",
 )
 
 
@@ -8192,7 +8197,7 @@ def D3D12CreateDevice(
 ) -> AnyInterface: ...
 
 
-PFN_D3D12_GET_DEBUG_INTERFACE = Callback("HRESULT", "const GUID& arg0", "void** arg1")
+PFN_D3D12_GET_DEBUG_INTERFACE = Callback("HRESULT", "const GUID& arg0", "[out, iid_is(arg0)] void** arg1")
 
 
 @_export(library, "HRESULT", "const GUID& riid", "[out, iid_is(riid)] void** ppvDebug")
@@ -8201,7 +8206,7 @@ def D3D12GetDebugInterface(riid: type[AnyInterface]) -> AnyInterface: ...
 
 @_export(
     library, "HRESULT", "UINT NumFeatures", "[size_is(NumFeatures)] const GUID* pIIDs",
-    "[bytes] void* pConfigurationStructs", "[size_is(NumFeatures)] UINT* pConfigurationStructSizes",
+    "[bytes, in] void* pConfigurationStructs", "[size_is(NumFeatures)] UINT* pConfigurationStructSizes",
 )
 def D3D12EnableExperimentalFeatures(
     pIIDs: Sequence[GUID] | Native, pConfigurationStructs: Memory,
@@ -8220,7 +8225,7 @@ CLSID_D3D12DSRDeviceFactory = GUID("bb6dd27e-94a9-41a6-9f1b-133772172428")
 CLSID_D3D12StateObjectFactory = GUID("54e1c9f3-1303-4112-bf8e-7bf2bb606a73")
 CLSID_D3D12RuntimeValidationControl = GUID("e5b53e74-3fca-47b4-88b9-a8b41ef8fb73")
 CLSID_D3D12ApplicationIdentity = GUID("08d8e1e8-75a6-42a7-bf3a-d05fe529c47c")
-PFN_D3D12_GET_INTERFACE = Callback("HRESULT", "const GUID& arg0", "const GUID& arg1", "void** arg2")
+PFN_D3D12_GET_INTERFACE = Callback("HRESULT", "const GUID& arg0", "const GUID& arg1", "[out, iid_is(arg1)] void** arg2")
 
 
 @_export(library, "HRESULT", "const GUID& rclsid", "const GUID& riid", "[out, iid_is(riid)] void** ppvDebug")
@@ -8274,7 +8279,7 @@ class ID3D12DeviceFactory(IUnknown):
 
     @_method(
         8, "HRESULT", "UINT NumFeatures", "[size_is(NumFeatures)] const GUID* pIIDs",
-        "[bytes] void* pConfigurationStructs", "[size_is(NumFeatures)] UINT* pConfigurationStructSizes",
+        "[bytes, in] void* pConfigurationStructs", "[size_is(NumFeatures)] UINT* pConfigurationStructSizes",
     )
     def EnableExperimentalFeatures(
         self, pIIDs: Sequence[GUID] | Native, pConfigurationStructs: Memory,
@@ -8478,8 +8483,8 @@ class ID3D12GBVDiagnostics(IUnknown):
     def GetGBVResourceUniformState(self, pResource: ID3D12Resource) -> int: ...
 
     @_method(
-        6, "HRESULT", "ID3D12Resource* pResource", "D3D12_RESOURCE_DESC* pResourceDesc", "UINT32* pResourceHash",
-        "UINT32* pSubresourceStatesByteOffset",
+        6, "HRESULT", "ID3D12Resource* pResource", "[in] D3D12_RESOURCE_DESC* pResourceDesc",
+        "[in] UINT32* pResourceHash", "[in] UINT32* pSubresourceStatesByteOffset",
     )
     def GetGBVResourceInfo(
         self, pResource: ID3D12Resource, pResourceDesc: D3D12_RESOURCE_DESC | Sequence[D3D12_RESOURCE_DESC] | None,
@@ -8604,6 +8609,1549 @@ IID_ID3D12DSRDeviceFactory = GUID("f343d1a0-afe3-439f-b13d-cd87a43b70ca")
 IID_ID3D12GBVDiagnostics = GUID("597985ab-9b75-4dbb-be23-0761195bebee")
 IID_ID3D12DeviceStatistics = GUID("3d5ca1a8-a39e-4619-95e0-f9b0a40340f5")
 IID_ID3DBlob = IID_ID3D10Blob
+
+
+_ENUM_NAMES = {
+    "D3D12_BARRIER_ACCESS": {
+        0: "D3D12_BARRIER_ACCESS_COMMON", 1: "D3D12_BARRIER_ACCESS_VERTEX_BUFFER",
+        2: "D3D12_BARRIER_ACCESS_CONSTANT_BUFFER", 4: "D3D12_BARRIER_ACCESS_INDEX_BUFFER",
+        8: "D3D12_BARRIER_ACCESS_RENDER_TARGET", 16: "D3D12_BARRIER_ACCESS_UNORDERED_ACCESS",
+        32: "D3D12_BARRIER_ACCESS_DEPTH_STENCIL_WRITE", 64: "D3D12_BARRIER_ACCESS_DEPTH_STENCIL_READ",
+        128: "D3D12_BARRIER_ACCESS_SHADER_RESOURCE", 256: "D3D12_BARRIER_ACCESS_STREAM_OUTPUT",
+        512: "D3D12_BARRIER_ACCESS_INDIRECT_ARGUMENT", 1024: "D3D12_BARRIER_ACCESS_COPY_DEST",
+        2048: "D3D12_BARRIER_ACCESS_COPY_SOURCE", 4096: "D3D12_BARRIER_ACCESS_RESOLVE_DEST",
+        8192: "D3D12_BARRIER_ACCESS_RESOLVE_SOURCE",
+        16384: "D3D12_BARRIER_ACCESS_RAYTRACING_ACCELERATION_STRUCTURE_READ",
+        32768: "D3D12_BARRIER_ACCESS_RAYTRACING_ACCELERATION_STRUCTURE_WRITE",
+        65536: "D3D12_BARRIER_ACCESS_SHADING_RATE_SOURCE", 131072: "D3D12_BARRIER_ACCESS_VIDEO_DECODE_READ",
+        262144: "D3D12_BARRIER_ACCESS_VIDEO_DECODE_WRITE", 524288: "D3D12_BARRIER_ACCESS_VIDEO_PROCESS_READ",
+        1048576: "D3D12_BARRIER_ACCESS_VIDEO_PROCESS_WRITE", 2097152: "D3D12_BARRIER_ACCESS_VIDEO_ENCODE_READ",
+        4194304: "D3D12_BARRIER_ACCESS_VIDEO_ENCODE_WRITE", 2147483648: "D3D12_BARRIER_ACCESS_NO_ACCESS",
+    },
+    "D3D12_BARRIER_LAYOUT": {
+        4294967295: "D3D12_BARRIER_LAYOUT_UNDEFINED", 0: "D3D12_BARRIER_LAYOUT_COMMON",
+        1: "D3D12_BARRIER_LAYOUT_GENERIC_READ", 2: "D3D12_BARRIER_LAYOUT_RENDER_TARGET",
+        3: "D3D12_BARRIER_LAYOUT_UNORDERED_ACCESS", 4: "D3D12_BARRIER_LAYOUT_DEPTH_STENCIL_WRITE",
+        5: "D3D12_BARRIER_LAYOUT_DEPTH_STENCIL_READ", 6: "D3D12_BARRIER_LAYOUT_SHADER_RESOURCE",
+        7: "D3D12_BARRIER_LAYOUT_COPY_SOURCE", 8: "D3D12_BARRIER_LAYOUT_COPY_DEST",
+        9: "D3D12_BARRIER_LAYOUT_RESOLVE_SOURCE", 10: "D3D12_BARRIER_LAYOUT_RESOLVE_DEST",
+        11: "D3D12_BARRIER_LAYOUT_SHADING_RATE_SOURCE", 12: "D3D12_BARRIER_LAYOUT_VIDEO_DECODE_READ",
+        13: "D3D12_BARRIER_LAYOUT_VIDEO_DECODE_WRITE", 14: "D3D12_BARRIER_LAYOUT_VIDEO_PROCESS_READ",
+        15: "D3D12_BARRIER_LAYOUT_VIDEO_PROCESS_WRITE", 16: "D3D12_BARRIER_LAYOUT_VIDEO_ENCODE_READ",
+        17: "D3D12_BARRIER_LAYOUT_VIDEO_ENCODE_WRITE", 18: "D3D12_BARRIER_LAYOUT_DIRECT_QUEUE_COMMON",
+        19: "D3D12_BARRIER_LAYOUT_DIRECT_QUEUE_GENERIC_READ", 20: "D3D12_BARRIER_LAYOUT_DIRECT_QUEUE_UNORDERED_ACCESS",
+        21: "D3D12_BARRIER_LAYOUT_DIRECT_QUEUE_SHADER_RESOURCE", 22: "D3D12_BARRIER_LAYOUT_DIRECT_QUEUE_COPY_SOURCE",
+        23: "D3D12_BARRIER_LAYOUT_DIRECT_QUEUE_COPY_DEST", 24: "D3D12_BARRIER_LAYOUT_COMPUTE_QUEUE_COMMON",
+        25: "D3D12_BARRIER_LAYOUT_COMPUTE_QUEUE_GENERIC_READ",
+        26: "D3D12_BARRIER_LAYOUT_COMPUTE_QUEUE_UNORDERED_ACCESS",
+        27: "D3D12_BARRIER_LAYOUT_COMPUTE_QUEUE_SHADER_RESOURCE", 28: "D3D12_BARRIER_LAYOUT_COMPUTE_QUEUE_COPY_SOURCE",
+        29: "D3D12_BARRIER_LAYOUT_COMPUTE_QUEUE_COPY_DEST",
+        31: "D3D12_BARRIER_LAYOUT_DIRECT_QUEUE_GENERIC_READ_COMPUTE_QUEUE_ACCESSIBLE",
+    },
+    "D3D12_BARRIER_SYNC": {
+        0: "D3D12_BARRIER_SYNC_NONE", 1: "D3D12_BARRIER_SYNC_ALL", 2: "D3D12_BARRIER_SYNC_DRAW",
+        4: "D3D12_BARRIER_SYNC_INDEX_INPUT", 8: "D3D12_BARRIER_SYNC_VERTEX_SHADING",
+        16: "D3D12_BARRIER_SYNC_PIXEL_SHADING", 32: "D3D12_BARRIER_SYNC_DEPTH_STENCIL",
+        64: "D3D12_BARRIER_SYNC_RENDER_TARGET", 128: "D3D12_BARRIER_SYNC_COMPUTE_SHADING",
+        256: "D3D12_BARRIER_SYNC_RAYTRACING", 512: "D3D12_BARRIER_SYNC_COPY", 1024: "D3D12_BARRIER_SYNC_RESOLVE",
+        2048: "D3D12_BARRIER_SYNC_EXECUTE_INDIRECT", 4096: "D3D12_BARRIER_SYNC_ALL_SHADING",
+        8192: "D3D12_BARRIER_SYNC_NON_PIXEL_SHADING",
+        16384: "D3D12_BARRIER_SYNC_EMIT_RAYTRACING_ACCELERATION_STRUCTURE_POSTBUILD_INFO",
+        32768: "D3D12_BARRIER_SYNC_CLEAR_UNORDERED_ACCESS_VIEW", 1048576: "D3D12_BARRIER_SYNC_VIDEO_DECODE",
+        2097152: "D3D12_BARRIER_SYNC_VIDEO_PROCESS", 4194304: "D3D12_BARRIER_SYNC_VIDEO_ENCODE",
+        8388608: "D3D12_BARRIER_SYNC_BUILD_RAYTRACING_ACCELERATION_STRUCTURE",
+        16777216: "D3D12_BARRIER_SYNC_COPY_RAYTRACING_ACCELERATION_STRUCTURE", 2147483648: "D3D12_BARRIER_SYNC_SPLIT",
+    },
+    "D3D12_BARRIER_TYPE": {
+        0: "D3D12_BARRIER_TYPE_GLOBAL", 1: "D3D12_BARRIER_TYPE_TEXTURE", 2: "D3D12_BARRIER_TYPE_BUFFER",
+    },
+    "D3D12_BLEND": {
+        1: "D3D12_BLEND_ZERO", 2: "D3D12_BLEND_ONE", 3: "D3D12_BLEND_SRC_COLOR", 4: "D3D12_BLEND_INV_SRC_COLOR",
+        5: "D3D12_BLEND_SRC_ALPHA", 6: "D3D12_BLEND_INV_SRC_ALPHA", 7: "D3D12_BLEND_DEST_ALPHA",
+        8: "D3D12_BLEND_INV_DEST_ALPHA", 9: "D3D12_BLEND_DEST_COLOR", 10: "D3D12_BLEND_INV_DEST_COLOR",
+        11: "D3D12_BLEND_SRC_ALPHA_SAT", 14: "D3D12_BLEND_BLEND_FACTOR", 15: "D3D12_BLEND_INV_BLEND_FACTOR",
+        16: "D3D12_BLEND_SRC1_COLOR", 17: "D3D12_BLEND_INV_SRC1_COLOR", 18: "D3D12_BLEND_SRC1_ALPHA",
+        19: "D3D12_BLEND_INV_SRC1_ALPHA", 20: "D3D12_BLEND_ALPHA_FACTOR", 21: "D3D12_BLEND_INV_ALPHA_FACTOR",
+    },
+    "D3D12_BLEND_OP": {
+        1: "D3D12_BLEND_OP_ADD", 2: "D3D12_BLEND_OP_SUBTRACT", 3: "D3D12_BLEND_OP_REV_SUBTRACT",
+        4: "D3D12_BLEND_OP_MIN", 5: "D3D12_BLEND_OP_MAX",
+    },
+    "D3D12_BUFFER_SRV_FLAGS": {0: "D3D12_BUFFER_SRV_FLAG_NONE", 1: "D3D12_BUFFER_SRV_FLAG_RAW"},
+    "D3D12_BUFFER_UAV_FLAGS": {0: "D3D12_BUFFER_UAV_FLAG_NONE", 1: "D3D12_BUFFER_UAV_FLAG_RAW"},
+    "D3D12_COMMAND_LIST_SUPPORT_FLAGS": {
+        0: "D3D12_COMMAND_LIST_SUPPORT_FLAG_NONE", 1: "D3D12_COMMAND_LIST_SUPPORT_FLAG_DIRECT",
+        2: "D3D12_COMMAND_LIST_SUPPORT_FLAG_BUNDLE", 4: "D3D12_COMMAND_LIST_SUPPORT_FLAG_COMPUTE",
+        8: "D3D12_COMMAND_LIST_SUPPORT_FLAG_COPY", 16: "D3D12_COMMAND_LIST_SUPPORT_FLAG_VIDEO_DECODE",
+        32: "D3D12_COMMAND_LIST_SUPPORT_FLAG_VIDEO_PROCESS", 64: "D3D12_COMMAND_LIST_SUPPORT_FLAG_VIDEO_ENCODE",
+    },
+    "D3D12_COMMAND_LIST_TYPE": {
+        0: "D3D12_COMMAND_LIST_TYPE_DIRECT", 1: "D3D12_COMMAND_LIST_TYPE_BUNDLE", 2: "D3D12_COMMAND_LIST_TYPE_COMPUTE",
+        3: "D3D12_COMMAND_LIST_TYPE_COPY", 4: "D3D12_COMMAND_LIST_TYPE_VIDEO_DECODE",
+        5: "D3D12_COMMAND_LIST_TYPE_VIDEO_PROCESS", 6: "D3D12_COMMAND_LIST_TYPE_VIDEO_ENCODE",
+        -1: "D3D12_COMMAND_LIST_TYPE_NONE",
+    },
+    "D3D12_COMMAND_QUEUE_FLAGS": {
+        0: "D3D12_COMMAND_QUEUE_FLAG_NONE", 1: "D3D12_COMMAND_QUEUE_FLAG_DISABLE_GPU_TIMEOUT",
+        2: "D3D12_COMMAND_QUEUE_FLAG_ALLOW_DYNAMIC_PRIORITY",
+    },
+    "D3D12_COMPARISON_FUNC": {
+        0: "D3D12_COMPARISON_FUNC_NONE", 1: "D3D12_COMPARISON_FUNC_NEVER", 2: "D3D12_COMPARISON_FUNC_LESS",
+        3: "D3D12_COMPARISON_FUNC_EQUAL", 4: "D3D12_COMPARISON_FUNC_LESS_EQUAL", 5: "D3D12_COMPARISON_FUNC_GREATER",
+        6: "D3D12_COMPARISON_FUNC_NOT_EQUAL", 7: "D3D12_COMPARISON_FUNC_GREATER_EQUAL",
+        8: "D3D12_COMPARISON_FUNC_ALWAYS",
+    },
+    "D3D12_CONSERVATIVE_RASTERIZATION_MODE": {
+        0: "D3D12_CONSERVATIVE_RASTERIZATION_MODE_OFF", 1: "D3D12_CONSERVATIVE_RASTERIZATION_MODE_ON",
+    },
+    "D3D12_CONSERVATIVE_RASTERIZATION_TIER": {
+        0: "D3D12_CONSERVATIVE_RASTERIZATION_TIER_NOT_SUPPORTED", 1: "D3D12_CONSERVATIVE_RASTERIZATION_TIER_1",
+        2: "D3D12_CONSERVATIVE_RASTERIZATION_TIER_2", 3: "D3D12_CONSERVATIVE_RASTERIZATION_TIER_3",
+    },
+    "D3D12_CPU_PAGE_PROPERTY": {
+        0: "D3D12_CPU_PAGE_PROPERTY_UNKNOWN", 1: "D3D12_CPU_PAGE_PROPERTY_NOT_AVAILABLE",
+        2: "D3D12_CPU_PAGE_PROPERTY_WRITE_COMBINE", 3: "D3D12_CPU_PAGE_PROPERTY_WRITE_BACK",
+    },
+    "D3D12_CROSS_NODE_SHARING_TIER": {
+        0: "D3D12_CROSS_NODE_SHARING_TIER_NOT_SUPPORTED", 1: "D3D12_CROSS_NODE_SHARING_TIER_1_EMULATED",
+        2: "D3D12_CROSS_NODE_SHARING_TIER_1", 3: "D3D12_CROSS_NODE_SHARING_TIER_2",
+        4: "D3D12_CROSS_NODE_SHARING_TIER_3",
+    },
+    "D3D12_CULL_MODE": {1: "D3D12_CULL_MODE_NONE", 2: "D3D12_CULL_MODE_FRONT", 3: "D3D12_CULL_MODE_BACK"},
+    "D3D12_DEPTH_WRITE_MASK": {0: "D3D12_DEPTH_WRITE_MASK_ZERO", 1: "D3D12_DEPTH_WRITE_MASK_ALL"},
+    "D3D12_DESCRIPTOR_HEAP_FLAGS": {
+        0: "D3D12_DESCRIPTOR_HEAP_FLAG_NONE", 1: "D3D12_DESCRIPTOR_HEAP_FLAG_SHADER_VISIBLE",
+    },
+    "D3D12_DESCRIPTOR_HEAP_TYPE": {
+        0: "D3D12_DESCRIPTOR_HEAP_TYPE_CBV_SRV_UAV", 1: "D3D12_DESCRIPTOR_HEAP_TYPE_SAMPLER",
+        2: "D3D12_DESCRIPTOR_HEAP_TYPE_RTV", 3: "D3D12_DESCRIPTOR_HEAP_TYPE_DSV",
+        4: "D3D12_DESCRIPTOR_HEAP_TYPE_NUM_TYPES",
+    },
+    "D3D12_DESCRIPTOR_RANGE_FLAGS": {
+        0: "D3D12_DESCRIPTOR_RANGE_FLAG_NONE", 1: "D3D12_DESCRIPTOR_RANGE_FLAG_DESCRIPTORS_VOLATILE",
+        2: "D3D12_DESCRIPTOR_RANGE_FLAG_DATA_VOLATILE",
+        4: "D3D12_DESCRIPTOR_RANGE_FLAG_DATA_STATIC_WHILE_SET_AT_EXECUTE", 8: "D3D12_DESCRIPTOR_RANGE_FLAG_DATA_STATIC",
+        65536: "D3D12_DESCRIPTOR_RANGE_FLAG_DESCRIPTORS_STATIC_KEEPING_BUFFER_BOUNDS_CHECKS",
+    },
+    "D3D12_DESCRIPTOR_RANGE_TYPE": {
+        0: "D3D12_DESCRIPTOR_RANGE_TYPE_SRV", 1: "D3D12_DESCRIPTOR_RANGE_TYPE_UAV",
+        2: "D3D12_DESCRIPTOR_RANGE_TYPE_CBV", 3: "D3D12_DESCRIPTOR_RANGE_TYPE_SAMPLER",
+    },
+    "D3D12_DEVICE_FLAGS": {
+        0: "D3D12_DEVICE_FLAG_NONE", 1: "D3D12_DEVICE_FLAG_DEBUG_LAYER_ENABLED",
+        2: "D3D12_DEVICE_FLAG_GPU_BASED_VALIDATION_ENABLED",
+        4: "D3D12_DEVICE_FLAG_SYNCHRONIZED_COMMAND_QUEUE_VALIDATION_DISABLED",
+        8: "D3D12_DEVICE_FLAG_DRED_AUTO_BREADCRUMBS_ENABLED", 16: "D3D12_DEVICE_FLAG_DRED_PAGE_FAULT_REPORTING_ENABLED",
+        32: "D3D12_DEVICE_FLAG_DRED_WATSON_REPORTING_ENABLED", 64: "D3D12_DEVICE_FLAG_DRED_BREADCRUMB_CONTEXT_ENABLED",
+        128: "D3D12_DEVICE_FLAG_DRED_USE_MARKERS_ONLY_BREADCRUMBS",
+        256: "D3D12_DEVICE_FLAG_SHADER_INSTRUMENTATION_ENABLED", 512: "D3D12_DEVICE_FLAG_AUTO_DEBUG_NAME_ENABLED",
+        1024: "D3D12_DEVICE_FLAG_FORCE_LEGACY_STATE_VALIDATION",
+    },
+    "D3D12_DISPATCH_MODE": {
+        0: "D3D12_DISPATCH_MODE_NODE_CPU_INPUT", 1: "D3D12_DISPATCH_MODE_NODE_GPU_INPUT",
+        2: "D3D12_DISPATCH_MODE_MULTI_NODE_CPU_INPUT", 3: "D3D12_DISPATCH_MODE_MULTI_NODE_GPU_INPUT",
+    },
+    "D3D12_DRED_ALLOCATION_TYPE": {
+        19: "D3D12_DRED_ALLOCATION_TYPE_COMMAND_QUEUE", 20: "D3D12_DRED_ALLOCATION_TYPE_COMMAND_ALLOCATOR",
+        21: "D3D12_DRED_ALLOCATION_TYPE_PIPELINE_STATE", 22: "D3D12_DRED_ALLOCATION_TYPE_COMMAND_LIST",
+        23: "D3D12_DRED_ALLOCATION_TYPE_FENCE", 24: "D3D12_DRED_ALLOCATION_TYPE_DESCRIPTOR_HEAP",
+        25: "D3D12_DRED_ALLOCATION_TYPE_HEAP", 27: "D3D12_DRED_ALLOCATION_TYPE_QUERY_HEAP",
+        28: "D3D12_DRED_ALLOCATION_TYPE_COMMAND_SIGNATURE", 29: "D3D12_DRED_ALLOCATION_TYPE_PIPELINE_LIBRARY",
+        30: "D3D12_DRED_ALLOCATION_TYPE_VIDEO_DECODER", 32: "D3D12_DRED_ALLOCATION_TYPE_VIDEO_PROCESSOR",
+        34: "D3D12_DRED_ALLOCATION_TYPE_RESOURCE", 35: "D3D12_DRED_ALLOCATION_TYPE_PASS",
+        36: "D3D12_DRED_ALLOCATION_TYPE_CRYPTOSESSION", 37: "D3D12_DRED_ALLOCATION_TYPE_CRYPTOSESSIONPOLICY",
+        38: "D3D12_DRED_ALLOCATION_TYPE_PROTECTEDRESOURCESESSION", 39: "D3D12_DRED_ALLOCATION_TYPE_VIDEO_DECODER_HEAP",
+        40: "D3D12_DRED_ALLOCATION_TYPE_COMMAND_POOL", 41: "D3D12_DRED_ALLOCATION_TYPE_COMMAND_RECORDER",
+        42: "D3D12_DRED_ALLOCATION_TYPE_STATE_OBJECT", 43: "D3D12_DRED_ALLOCATION_TYPE_METACOMMAND",
+        44: "D3D12_DRED_ALLOCATION_TYPE_SCHEDULINGGROUP", 45: "D3D12_DRED_ALLOCATION_TYPE_VIDEO_MOTION_ESTIMATOR",
+        46: "D3D12_DRED_ALLOCATION_TYPE_VIDEO_MOTION_VECTOR_HEAP",
+        47: "D3D12_DRED_ALLOCATION_TYPE_VIDEO_EXTENSION_COMMAND", 48: "D3D12_DRED_ALLOCATION_TYPE_VIDEO_ENCODER",
+        49: "D3D12_DRED_ALLOCATION_TYPE_VIDEO_ENCODER_HEAP", 4294967295: "D3D12_DRED_ALLOCATION_TYPE_INVALID",
+    },
+    "D3D12_DRED_DEVICE_STATE": {
+        0: "D3D12_DRED_DEVICE_STATE_UNKNOWN", 3: "D3D12_DRED_DEVICE_STATE_HUNG", 6: "D3D12_DRED_DEVICE_STATE_FAULT",
+        7: "D3D12_DRED_DEVICE_STATE_PAGEFAULT",
+    },
+    "D3D12_DRED_FLAGS": {
+        0: "D3D12_DRED_FLAG_NONE", 1: "D3D12_DRED_FLAG_FORCE_ENABLE", 2: "D3D12_DRED_FLAG_DISABLE_AUTOBREADCRUMBS",
+    },
+    "D3D12_DRED_PAGE_FAULT_FLAGS": {0: "D3D12_DRED_PAGE_FAULT_FLAGS_NONE"},
+    "D3D12_DRED_VERSION": {
+        1: "D3D12_DRED_VERSION_1_0", 2: "D3D12_DRED_VERSION_1_1", 3: "D3D12_DRED_VERSION_1_2",
+        4: "D3D12_DRED_VERSION_1_3",
+    },
+    "D3D12_DSV_DIMENSION": {
+        0: "D3D12_DSV_DIMENSION_UNKNOWN", 1: "D3D12_DSV_DIMENSION_TEXTURE1D", 2: "D3D12_DSV_DIMENSION_TEXTURE1DARRAY",
+        3: "D3D12_DSV_DIMENSION_TEXTURE2D", 4: "D3D12_DSV_DIMENSION_TEXTURE2DARRAY",
+        5: "D3D12_DSV_DIMENSION_TEXTURE2DMS", 6: "D3D12_DSV_DIMENSION_TEXTURE2DMSARRAY",
+    },
+    "D3D12_DSV_FLAGS": {
+        0: "D3D12_DSV_FLAG_NONE", 1: "D3D12_DSV_FLAG_READ_ONLY_DEPTH", 2: "D3D12_DSV_FLAG_READ_ONLY_STENCIL",
+    },
+    "D3D12_ELEMENTS_LAYOUT": {0: "D3D12_ELEMENTS_LAYOUT_ARRAY", 1: "D3D12_ELEMENTS_LAYOUT_ARRAY_OF_POINTERS"},
+    "D3D12_EXECUTE_INDIRECT_TIER": {10: "D3D12_EXECUTE_INDIRECT_TIER_1_0", 11: "D3D12_EXECUTE_INDIRECT_TIER_1_1"},
+    "D3D12_EXPORT_FLAGS": {0: "D3D12_EXPORT_FLAG_NONE"},
+    "D3D12_FILL_MODE": {2: "D3D12_FILL_MODE_WIREFRAME", 3: "D3D12_FILL_MODE_SOLID"},
+    "D3D12_FILTER": {
+        0: "D3D12_FILTER_MIN_MAG_MIP_POINT", 1: "D3D12_FILTER_MIN_MAG_POINT_MIP_LINEAR",
+        4: "D3D12_FILTER_MIN_POINT_MAG_LINEAR_MIP_POINT", 5: "D3D12_FILTER_MIN_POINT_MAG_MIP_LINEAR",
+        16: "D3D12_FILTER_MIN_LINEAR_MAG_MIP_POINT", 17: "D3D12_FILTER_MIN_LINEAR_MAG_POINT_MIP_LINEAR",
+        20: "D3D12_FILTER_MIN_MAG_LINEAR_MIP_POINT", 21: "D3D12_FILTER_MIN_MAG_MIP_LINEAR",
+        84: "D3D12_FILTER_MIN_MAG_ANISOTROPIC_MIP_POINT", 85: "D3D12_FILTER_ANISOTROPIC",
+        128: "D3D12_FILTER_COMPARISON_MIN_MAG_MIP_POINT", 129: "D3D12_FILTER_COMPARISON_MIN_MAG_POINT_MIP_LINEAR",
+        132: "D3D12_FILTER_COMPARISON_MIN_POINT_MAG_LINEAR_MIP_POINT",
+        133: "D3D12_FILTER_COMPARISON_MIN_POINT_MAG_MIP_LINEAR",
+        144: "D3D12_FILTER_COMPARISON_MIN_LINEAR_MAG_MIP_POINT",
+        145: "D3D12_FILTER_COMPARISON_MIN_LINEAR_MAG_POINT_MIP_LINEAR",
+        148: "D3D12_FILTER_COMPARISON_MIN_MAG_LINEAR_MIP_POINT", 149: "D3D12_FILTER_COMPARISON_MIN_MAG_MIP_LINEAR",
+        212: "D3D12_FILTER_COMPARISON_MIN_MAG_ANISOTROPIC_MIP_POINT", 213: "D3D12_FILTER_COMPARISON_ANISOTROPIC",
+        256: "D3D12_FILTER_MINIMUM_MIN_MAG_MIP_POINT", 257: "D3D12_FILTER_MINIMUM_MIN_MAG_POINT_MIP_LINEAR",
+        260: "D3D12_FILTER_MINIMUM_MIN_POINT_MAG_LINEAR_MIP_POINT",
+        261: "D3D12_FILTER_MINIMUM_MIN_POINT_MAG_MIP_LINEAR", 272: "D3D12_FILTER_MINIMUM_MIN_LINEAR_MAG_MIP_POINT",
+        273: "D3D12_FILTER_MINIMUM_MIN_LINEAR_MAG_POINT_MIP_LINEAR",
+        276: "D3D12_FILTER_MINIMUM_MIN_MAG_LINEAR_MIP_POINT", 277: "D3D12_FILTER_MINIMUM_MIN_MAG_MIP_LINEAR",
+        340: "D3D12_FILTER_MINIMUM_MIN_MAG_ANISOTROPIC_MIP_POINT", 341: "D3D12_FILTER_MINIMUM_ANISOTROPIC",
+        384: "D3D12_FILTER_MAXIMUM_MIN_MAG_MIP_POINT", 385: "D3D12_FILTER_MAXIMUM_MIN_MAG_POINT_MIP_LINEAR",
+        388: "D3D12_FILTER_MAXIMUM_MIN_POINT_MAG_LINEAR_MIP_POINT",
+        389: "D3D12_FILTER_MAXIMUM_MIN_POINT_MAG_MIP_LINEAR", 400: "D3D12_FILTER_MAXIMUM_MIN_LINEAR_MAG_MIP_POINT",
+        401: "D3D12_FILTER_MAXIMUM_MIN_LINEAR_MAG_POINT_MIP_LINEAR",
+        404: "D3D12_FILTER_MAXIMUM_MIN_MAG_LINEAR_MIP_POINT", 405: "D3D12_FILTER_MAXIMUM_MIN_MAG_MIP_LINEAR",
+        468: "D3D12_FILTER_MAXIMUM_MIN_MAG_ANISOTROPIC_MIP_POINT", 469: "D3D12_FILTER_MAXIMUM_ANISOTROPIC",
+    },
+    "D3D12_FORMAT_SUPPORT1": {
+        0: "D3D12_FORMAT_SUPPORT1_NONE", 1: "D3D12_FORMAT_SUPPORT1_BUFFER", 2: "D3D12_FORMAT_SUPPORT1_IA_VERTEX_BUFFER",
+        4: "D3D12_FORMAT_SUPPORT1_IA_INDEX_BUFFER", 8: "D3D12_FORMAT_SUPPORT1_SO_BUFFER",
+        16: "D3D12_FORMAT_SUPPORT1_TEXTURE1D", 32: "D3D12_FORMAT_SUPPORT1_TEXTURE2D",
+        64: "D3D12_FORMAT_SUPPORT1_TEXTURE3D", 128: "D3D12_FORMAT_SUPPORT1_TEXTURECUBE",
+        256: "D3D12_FORMAT_SUPPORT1_SHADER_LOAD", 512: "D3D12_FORMAT_SUPPORT1_SHADER_SAMPLE",
+        1024: "D3D12_FORMAT_SUPPORT1_SHADER_SAMPLE_COMPARISON", 2048: "D3D12_FORMAT_SUPPORT1_SHADER_SAMPLE_MONO_TEXT",
+        4096: "D3D12_FORMAT_SUPPORT1_MIP", 16384: "D3D12_FORMAT_SUPPORT1_RENDER_TARGET",
+        32768: "D3D12_FORMAT_SUPPORT1_BLENDABLE", 65536: "D3D12_FORMAT_SUPPORT1_DEPTH_STENCIL",
+        262144: "D3D12_FORMAT_SUPPORT1_MULTISAMPLE_RESOLVE", 524288: "D3D12_FORMAT_SUPPORT1_DISPLAY",
+        1048576: "D3D12_FORMAT_SUPPORT1_CAST_WITHIN_BIT_LAYOUT",
+        2097152: "D3D12_FORMAT_SUPPORT1_MULTISAMPLE_RENDERTARGET", 4194304: "D3D12_FORMAT_SUPPORT1_MULTISAMPLE_LOAD",
+        8388608: "D3D12_FORMAT_SUPPORT1_SHADER_GATHER", 16777216: "D3D12_FORMAT_SUPPORT1_BACK_BUFFER_CAST",
+        33554432: "D3D12_FORMAT_SUPPORT1_TYPED_UNORDERED_ACCESS_VIEW",
+        67108864: "D3D12_FORMAT_SUPPORT1_SHADER_GATHER_COMPARISON", 134217728: "D3D12_FORMAT_SUPPORT1_DECODER_OUTPUT",
+        268435456: "D3D12_FORMAT_SUPPORT1_VIDEO_PROCESSOR_OUTPUT",
+        536870912: "D3D12_FORMAT_SUPPORT1_VIDEO_PROCESSOR_INPUT", 1073741824: "D3D12_FORMAT_SUPPORT1_VIDEO_ENCODER",
+    },
+    "D3D12_FORMAT_SUPPORT2": {
+        0: "D3D12_FORMAT_SUPPORT2_NONE", 1: "D3D12_FORMAT_SUPPORT2_UAV_ATOMIC_ADD",
+        2: "D3D12_FORMAT_SUPPORT2_UAV_ATOMIC_BITWISE_OPS",
+        4: "D3D12_FORMAT_SUPPORT2_UAV_ATOMIC_COMPARE_STORE_OR_COMPARE_EXCHANGE",
+        8: "D3D12_FORMAT_SUPPORT2_UAV_ATOMIC_EXCHANGE", 16: "D3D12_FORMAT_SUPPORT2_UAV_ATOMIC_SIGNED_MIN_OR_MAX",
+        32: "D3D12_FORMAT_SUPPORT2_UAV_ATOMIC_UNSIGNED_MIN_OR_MAX", 64: "D3D12_FORMAT_SUPPORT2_UAV_TYPED_LOAD",
+        128: "D3D12_FORMAT_SUPPORT2_UAV_TYPED_STORE", 256: "D3D12_FORMAT_SUPPORT2_OUTPUT_MERGER_LOGIC_OP",
+        512: "D3D12_FORMAT_SUPPORT2_TILED", 16384: "D3D12_FORMAT_SUPPORT2_MULTIPLANE_OVERLAY",
+        32768: "D3D12_FORMAT_SUPPORT2_SAMPLER_FEEDBACK", 65536: "D3D12_FORMAT_SUPPORT2_DISPLAYABLE",
+    },
+    "D3D12_GPU_BASED_VALIDATION_PIPELINE_STATE_CREATE_FLAGS": {
+        0: "D3D12_GPU_BASED_VALIDATION_PIPELINE_STATE_CREATE_FLAG_NONE",
+        1: "D3D12_GPU_BASED_VALIDATION_PIPELINE_STATE_CREATE_FLAG_FRONT_LOAD_CREATE_TRACKING_ONLY_SHADERS",
+        2: "D3D12_GPU_BASED_VALIDATION_PIPELINE_STATE_CREATE_FLAG_FRONT_LOAD_CREATE_UNGUARDED_VALIDATION_SHADERS",
+        4: "D3D12_GPU_BASED_VALIDATION_PIPELINE_STATE_CREATE_FLAG_FRONT_LOAD_CREATE_GUARDED_VALIDATION_SHADERS",
+        7: "D3D12_GPU_BASED_VALIDATION_PIPELINE_STATE_CREATE_FLAGS_VALID_MASK",
+    },
+    "D3D12_GPU_BASED_VALIDATION_SHADER_PATCH_MODE": {
+        0: "D3D12_GPU_BASED_VALIDATION_SHADER_PATCH_MODE_NONE",
+        1: "D3D12_GPU_BASED_VALIDATION_SHADER_PATCH_MODE_STATE_TRACKING_ONLY",
+        2: "D3D12_GPU_BASED_VALIDATION_SHADER_PATCH_MODE_UNGUARDED_VALIDATION",
+        3: "D3D12_GPU_BASED_VALIDATION_SHADER_PATCH_MODE_GUARDED_VALIDATION",
+        4: "NUM_D3D12_GPU_BASED_VALIDATION_SHADER_PATCH_MODES",
+    },
+    "D3D12_GRAPHICS_STATES": {
+        0: "D3D12_GRAPHICS_STATE_NONE", 1: "D3D12_GRAPHICS_STATE_IA_VERTEX_BUFFERS",
+        2: "D3D12_GRAPHICS_STATE_IA_INDEX_BUFFER", 4: "D3D12_GRAPHICS_STATE_IA_PRIMITIVE_TOPOLOGY",
+        8: "D3D12_GRAPHICS_STATE_DESCRIPTOR_HEAP", 16: "D3D12_GRAPHICS_STATE_GRAPHICS_ROOT_SIGNATURE",
+        32: "D3D12_GRAPHICS_STATE_COMPUTE_ROOT_SIGNATURE", 64: "D3D12_GRAPHICS_STATE_RS_VIEWPORTS",
+        128: "D3D12_GRAPHICS_STATE_RS_SCISSOR_RECTS", 256: "D3D12_GRAPHICS_STATE_PREDICATION",
+        512: "D3D12_GRAPHICS_STATE_OM_RENDER_TARGETS", 1024: "D3D12_GRAPHICS_STATE_OM_STENCIL_REF",
+        2048: "D3D12_GRAPHICS_STATE_OM_BLEND_FACTOR", 4096: "D3D12_GRAPHICS_STATE_PIPELINE_STATE",
+        8192: "D3D12_GRAPHICS_STATE_SO_TARGETS", 16384: "D3D12_GRAPHICS_STATE_OM_DEPTH_BOUNDS",
+        32768: "D3D12_GRAPHICS_STATE_SAMPLE_POSITIONS", 65536: "D3D12_GRAPHICS_STATE_VIEW_INSTANCE_MASK",
+    },
+    "D3D12_HEAP_FLAGS": {
+        0: "D3D12_HEAP_FLAG_NONE", 1: "D3D12_HEAP_FLAG_SHARED", 4: "D3D12_HEAP_FLAG_DENY_BUFFERS",
+        8: "D3D12_HEAP_FLAG_ALLOW_DISPLAY", 32: "D3D12_HEAP_FLAG_SHARED_CROSS_ADAPTER",
+        64: "D3D12_HEAP_FLAG_DENY_RT_DS_TEXTURES", 128: "D3D12_HEAP_FLAG_DENY_NON_RT_DS_TEXTURES",
+        256: "D3D12_HEAP_FLAG_HARDWARE_PROTECTED", 512: "D3D12_HEAP_FLAG_ALLOW_WRITE_WATCH",
+        1024: "D3D12_HEAP_FLAG_ALLOW_SHADER_ATOMICS", 2048: "D3D12_HEAP_FLAG_CREATE_NOT_RESIDENT",
+        4096: "D3D12_HEAP_FLAG_CREATE_NOT_ZEROED", 8192: "D3D12_HEAP_FLAG_TOOLS_USE_MANUAL_WRITE_TRACKING",
+        192: "D3D12_HEAP_FLAG_ALLOW_ONLY_BUFFERS", 68: "D3D12_HEAP_FLAG_ALLOW_ONLY_NON_RT_DS_TEXTURES",
+        132: "D3D12_HEAP_FLAG_ALLOW_ONLY_RT_DS_TEXTURES",
+    },
+    "D3D12_HEAP_SERIALIZATION_TIER": {0: "D3D12_HEAP_SERIALIZATION_TIER_0", 10: "D3D12_HEAP_SERIALIZATION_TIER_10"},
+    "D3D12_HEAP_TYPE": {
+        1: "D3D12_HEAP_TYPE_DEFAULT", 2: "D3D12_HEAP_TYPE_UPLOAD", 3: "D3D12_HEAP_TYPE_READBACK",
+        4: "D3D12_HEAP_TYPE_CUSTOM", 5: "D3D12_HEAP_TYPE_GPU_UPLOAD",
+    },
+    "D3D12_HIT_GROUP_TYPE": {0: "D3D12_HIT_GROUP_TYPE_TRIANGLES", 1: "D3D12_HIT_GROUP_TYPE_PROCEDURAL_PRIMITIVE"},
+    "D3D12_INDEX_BUFFER_STRIP_CUT_VALUE": {
+        0: "D3D12_INDEX_BUFFER_STRIP_CUT_VALUE_DISABLED", 1: "D3D12_INDEX_BUFFER_STRIP_CUT_VALUE_0xFFFF",
+        2: "D3D12_INDEX_BUFFER_STRIP_CUT_VALUE_0xFFFFFFFF",
+    },
+    "D3D12_INDIRECT_ARGUMENT_TYPE": {
+        0: "D3D12_INDIRECT_ARGUMENT_TYPE_DRAW", 1: "D3D12_INDIRECT_ARGUMENT_TYPE_DRAW_INDEXED",
+        2: "D3D12_INDIRECT_ARGUMENT_TYPE_DISPATCH", 3: "D3D12_INDIRECT_ARGUMENT_TYPE_VERTEX_BUFFER_VIEW",
+        4: "D3D12_INDIRECT_ARGUMENT_TYPE_INDEX_BUFFER_VIEW", 5: "D3D12_INDIRECT_ARGUMENT_TYPE_CONSTANT",
+        6: "D3D12_INDIRECT_ARGUMENT_TYPE_CONSTANT_BUFFER_VIEW", 7: "D3D12_INDIRECT_ARGUMENT_TYPE_SHADER_RESOURCE_VIEW",
+        8: "D3D12_INDIRECT_ARGUMENT_TYPE_UNORDERED_ACCESS_VIEW", 9: "D3D12_INDIRECT_ARGUMENT_TYPE_DISPATCH_RAYS",
+        10: "D3D12_INDIRECT_ARGUMENT_TYPE_DISPATCH_MESH", 11: "D3D12_INDIRECT_ARGUMENT_TYPE_INCREMENTING_CONSTANT",
+    },
+    "D3D12_INPUT_CLASSIFICATION": {
+        0: "D3D12_INPUT_CLASSIFICATION_PER_VERTEX_DATA", 1: "D3D12_INPUT_CLASSIFICATION_PER_INSTANCE_DATA",
+    },
+    "D3D12_LINE_RASTERIZATION_MODE": {
+        0: "D3D12_LINE_RASTERIZATION_MODE_ALIASED", 1: "D3D12_LINE_RASTERIZATION_MODE_ALPHA_ANTIALIASED",
+        2: "D3D12_LINE_RASTERIZATION_MODE_QUADRILATERAL_WIDE", 3: "D3D12_LINE_RASTERIZATION_MODE_QUADRILATERAL_NARROW",
+    },
+    "D3D12_LOGIC_OP": {
+        0: "D3D12_LOGIC_OP_CLEAR", 1: "D3D12_LOGIC_OP_SET", 2: "D3D12_LOGIC_OP_COPY", 3: "D3D12_LOGIC_OP_COPY_INVERTED",
+        4: "D3D12_LOGIC_OP_NOOP", 5: "D3D12_LOGIC_OP_INVERT", 6: "D3D12_LOGIC_OP_AND", 7: "D3D12_LOGIC_OP_NAND",
+        8: "D3D12_LOGIC_OP_OR", 9: "D3D12_LOGIC_OP_NOR", 10: "D3D12_LOGIC_OP_XOR", 11: "D3D12_LOGIC_OP_EQUIV",
+        12: "D3D12_LOGIC_OP_AND_REVERSE", 13: "D3D12_LOGIC_OP_AND_INVERTED", 14: "D3D12_LOGIC_OP_OR_REVERSE",
+        15: "D3D12_LOGIC_OP_OR_INVERTED",
+    },
+    "D3D12_MEMORY_POOL": {0: "D3D12_MEMORY_POOL_UNKNOWN", 1: "D3D12_MEMORY_POOL_L0", 2: "D3D12_MEMORY_POOL_L1"},
+    "D3D12_MESH_SHADER_TIER": {0: "D3D12_MESH_SHADER_TIER_NOT_SUPPORTED", 10: "D3D12_MESH_SHADER_TIER_1"},
+    "D3D12_MESSAGE_CATEGORY": {
+        0: "D3D12_MESSAGE_CATEGORY_APPLICATION_DEFINED", 1: "D3D12_MESSAGE_CATEGORY_MISCELLANEOUS",
+        2: "D3D12_MESSAGE_CATEGORY_INITIALIZATION", 3: "D3D12_MESSAGE_CATEGORY_CLEANUP",
+        4: "D3D12_MESSAGE_CATEGORY_COMPILATION", 5: "D3D12_MESSAGE_CATEGORY_STATE_CREATION",
+        6: "D3D12_MESSAGE_CATEGORY_STATE_SETTING", 7: "D3D12_MESSAGE_CATEGORY_STATE_GETTING",
+        8: "D3D12_MESSAGE_CATEGORY_RESOURCE_MANIPULATION", 9: "D3D12_MESSAGE_CATEGORY_EXECUTION",
+        10: "D3D12_MESSAGE_CATEGORY_SHADER",
+    },
+    "D3D12_MESSAGE_ID": {
+        0: "D3D12_MESSAGE_ID_UNKNOWN", 1: "D3D12_MESSAGE_ID_STRING_FROM_APPLICATION",
+        2: "D3D12_MESSAGE_ID_CORRUPTED_THIS", 3: "D3D12_MESSAGE_ID_CORRUPTED_PARAMETER1",
+        4: "D3D12_MESSAGE_ID_CORRUPTED_PARAMETER2", 5: "D3D12_MESSAGE_ID_CORRUPTED_PARAMETER3",
+        6: "D3D12_MESSAGE_ID_CORRUPTED_PARAMETER4", 7: "D3D12_MESSAGE_ID_CORRUPTED_PARAMETER5",
+        8: "D3D12_MESSAGE_ID_CORRUPTED_PARAMETER6", 9: "D3D12_MESSAGE_ID_CORRUPTED_PARAMETER7",
+        10: "D3D12_MESSAGE_ID_CORRUPTED_PARAMETER8", 11: "D3D12_MESSAGE_ID_CORRUPTED_PARAMETER9",
+        12: "D3D12_MESSAGE_ID_CORRUPTED_PARAMETER10", 13: "D3D12_MESSAGE_ID_CORRUPTED_PARAMETER11",
+        14: "D3D12_MESSAGE_ID_CORRUPTED_PARAMETER12", 15: "D3D12_MESSAGE_ID_CORRUPTED_PARAMETER13",
+        16: "D3D12_MESSAGE_ID_CORRUPTED_PARAMETER14", 17: "D3D12_MESSAGE_ID_CORRUPTED_PARAMETER15",
+        18: "D3D12_MESSAGE_ID_CORRUPTED_MULTITHREADING", 19: "D3D12_MESSAGE_ID_MESSAGE_REPORTING_OUTOFMEMORY",
+        20: "D3D12_MESSAGE_ID_GETPRIVATEDATA_MOREDATA", 21: "D3D12_MESSAGE_ID_SETPRIVATEDATA_INVALIDFREEDATA",
+        24: "D3D12_MESSAGE_ID_SETPRIVATEDATA_CHANGINGPARAMS", 25: "D3D12_MESSAGE_ID_SETPRIVATEDATA_OUTOFMEMORY",
+        26: "D3D12_MESSAGE_ID_CREATESHADERRESOURCEVIEW_UNRECOGNIZEDFORMAT",
+        27: "D3D12_MESSAGE_ID_CREATESHADERRESOURCEVIEW_INVALIDDESC",
+        28: "D3D12_MESSAGE_ID_CREATESHADERRESOURCEVIEW_INVALIDFORMAT",
+        29: "D3D12_MESSAGE_ID_CREATESHADERRESOURCEVIEW_INVALIDVIDEOPLANESLICE",
+        30: "D3D12_MESSAGE_ID_CREATESHADERRESOURCEVIEW_INVALIDPLANESLICE",
+        31: "D3D12_MESSAGE_ID_CREATESHADERRESOURCEVIEW_INVALIDDIMENSIONS",
+        32: "D3D12_MESSAGE_ID_CREATESHADERRESOURCEVIEW_INVALIDRESOURCE",
+        35: "D3D12_MESSAGE_ID_CREATERENDERTARGETVIEW_UNRECOGNIZEDFORMAT",
+        36: "D3D12_MESSAGE_ID_CREATERENDERTARGETVIEW_UNSUPPORTEDFORMAT",
+        37: "D3D12_MESSAGE_ID_CREATERENDERTARGETVIEW_INVALIDDESC",
+        38: "D3D12_MESSAGE_ID_CREATERENDERTARGETVIEW_INVALIDFORMAT",
+        39: "D3D12_MESSAGE_ID_CREATERENDERTARGETVIEW_INVALIDVIDEOPLANESLICE",
+        40: "D3D12_MESSAGE_ID_CREATERENDERTARGETVIEW_INVALIDPLANESLICE",
+        41: "D3D12_MESSAGE_ID_CREATERENDERTARGETVIEW_INVALIDDIMENSIONS",
+        42: "D3D12_MESSAGE_ID_CREATERENDERTARGETVIEW_INVALIDRESOURCE",
+        45: "D3D12_MESSAGE_ID_CREATEDEPTHSTENCILVIEW_UNRECOGNIZEDFORMAT",
+        46: "D3D12_MESSAGE_ID_CREATEDEPTHSTENCILVIEW_INVALIDDESC",
+        47: "D3D12_MESSAGE_ID_CREATEDEPTHSTENCILVIEW_INVALIDFORMAT",
+        48: "D3D12_MESSAGE_ID_CREATEDEPTHSTENCILVIEW_INVALIDDIMENSIONS",
+        49: "D3D12_MESSAGE_ID_CREATEDEPTHSTENCILVIEW_INVALIDRESOURCE",
+        52: "D3D12_MESSAGE_ID_CREATEINPUTLAYOUT_OUTOFMEMORY", 53: "D3D12_MESSAGE_ID_CREATEINPUTLAYOUT_TOOMANYELEMENTS",
+        54: "D3D12_MESSAGE_ID_CREATEINPUTLAYOUT_INVALIDFORMAT",
+        55: "D3D12_MESSAGE_ID_CREATEINPUTLAYOUT_INCOMPATIBLEFORMAT",
+        56: "D3D12_MESSAGE_ID_CREATEINPUTLAYOUT_INVALIDSLOT",
+        57: "D3D12_MESSAGE_ID_CREATEINPUTLAYOUT_INVALIDINPUTSLOTCLASS",
+        58: "D3D12_MESSAGE_ID_CREATEINPUTLAYOUT_STEPRATESLOTCLASSMISMATCH",
+        59: "D3D12_MESSAGE_ID_CREATEINPUTLAYOUT_INVALIDSLOTCLASSCHANGE",
+        60: "D3D12_MESSAGE_ID_CREATEINPUTLAYOUT_INVALIDSTEPRATECHANGE",
+        61: "D3D12_MESSAGE_ID_CREATEINPUTLAYOUT_INVALIDALIGNMENT",
+        62: "D3D12_MESSAGE_ID_CREATEINPUTLAYOUT_DUPLICATESEMANTIC",
+        63: "D3D12_MESSAGE_ID_CREATEINPUTLAYOUT_UNPARSEABLEINPUTSIGNATURE",
+        64: "D3D12_MESSAGE_ID_CREATEINPUTLAYOUT_NULLSEMANTIC", 65: "D3D12_MESSAGE_ID_CREATEINPUTLAYOUT_MISSINGELEMENT",
+        66: "D3D12_MESSAGE_ID_CREATEVERTEXSHADER_OUTOFMEMORY",
+        67: "D3D12_MESSAGE_ID_CREATEVERTEXSHADER_INVALIDSHADERBYTECODE",
+        68: "D3D12_MESSAGE_ID_CREATEVERTEXSHADER_INVALIDSHADERTYPE",
+        69: "D3D12_MESSAGE_ID_CREATEGEOMETRYSHADER_OUTOFMEMORY",
+        70: "D3D12_MESSAGE_ID_CREATEGEOMETRYSHADER_INVALIDSHADERBYTECODE",
+        71: "D3D12_MESSAGE_ID_CREATEGEOMETRYSHADER_INVALIDSHADERTYPE",
+        72: "D3D12_MESSAGE_ID_CREATEGEOMETRYSHADERWITHSTREAMOUTPUT_OUTOFMEMORY",
+        73: "D3D12_MESSAGE_ID_CREATEGEOMETRYSHADERWITHSTREAMOUTPUT_INVALIDSHADERBYTECODE",
+        74: "D3D12_MESSAGE_ID_CREATEGEOMETRYSHADERWITHSTREAMOUTPUT_INVALIDSHADERTYPE",
+        75: "D3D12_MESSAGE_ID_CREATEGEOMETRYSHADERWITHSTREAMOUTPUT_INVALIDNUMENTRIES",
+        76: "D3D12_MESSAGE_ID_CREATEGEOMETRYSHADERWITHSTREAMOUTPUT_OUTPUTSTREAMSTRIDEUNUSED",
+        79: "D3D12_MESSAGE_ID_CREATEGEOMETRYSHADERWITHSTREAMOUTPUT_OUTPUTSLOT0EXPECTED",
+        80: "D3D12_MESSAGE_ID_CREATEGEOMETRYSHADERWITHSTREAMOUTPUT_INVALIDOUTPUTSLOT",
+        81: "D3D12_MESSAGE_ID_CREATEGEOMETRYSHADERWITHSTREAMOUTPUT_ONLYONEELEMENTPERSLOT",
+        82: "D3D12_MESSAGE_ID_CREATEGEOMETRYSHADERWITHSTREAMOUTPUT_INVALIDCOMPONENTCOUNT",
+        83: "D3D12_MESSAGE_ID_CREATEGEOMETRYSHADERWITHSTREAMOUTPUT_INVALIDSTARTCOMPONENTANDCOMPONENTCOUNT",
+        84: "D3D12_MESSAGE_ID_CREATEGEOMETRYSHADERWITHSTREAMOUTPUT_INVALIDGAPDEFINITION",
+        85: "D3D12_MESSAGE_ID_CREATEGEOMETRYSHADERWITHSTREAMOUTPUT_REPEATEDOUTPUT",
+        86: "D3D12_MESSAGE_ID_CREATEGEOMETRYSHADERWITHSTREAMOUTPUT_INVALIDOUTPUTSTREAMSTRIDE",
+        87: "D3D12_MESSAGE_ID_CREATEGEOMETRYSHADERWITHSTREAMOUTPUT_MISSINGSEMANTIC",
+        88: "D3D12_MESSAGE_ID_CREATEGEOMETRYSHADERWITHSTREAMOUTPUT_MASKMISMATCH",
+        89: "D3D12_MESSAGE_ID_CREATEGEOMETRYSHADERWITHSTREAMOUTPUT_CANTHAVEONLYGAPS",
+        90: "D3D12_MESSAGE_ID_CREATEGEOMETRYSHADERWITHSTREAMOUTPUT_DECLTOOCOMPLEX",
+        91: "D3D12_MESSAGE_ID_CREATEGEOMETRYSHADERWITHSTREAMOUTPUT_MISSINGOUTPUTSIGNATURE",
+        92: "D3D12_MESSAGE_ID_CREATEPIXELSHADER_OUTOFMEMORY",
+        93: "D3D12_MESSAGE_ID_CREATEPIXELSHADER_INVALIDSHADERBYTECODE",
+        94: "D3D12_MESSAGE_ID_CREATEPIXELSHADER_INVALIDSHADERTYPE",
+        95: "D3D12_MESSAGE_ID_CREATERASTERIZERSTATE_INVALIDFILLMODE",
+        96: "D3D12_MESSAGE_ID_CREATERASTERIZERSTATE_INVALIDCULLMODE",
+        97: "D3D12_MESSAGE_ID_CREATERASTERIZERSTATE_INVALIDDEPTHBIASCLAMP",
+        98: "D3D12_MESSAGE_ID_CREATERASTERIZERSTATE_INVALIDSLOPESCALEDDEPTHBIAS",
+        100: "D3D12_MESSAGE_ID_CREATEDEPTHSTENCILSTATE_INVALIDDEPTHWRITEMASK",
+        101: "D3D12_MESSAGE_ID_CREATEDEPTHSTENCILSTATE_INVALIDDEPTHFUNC",
+        102: "D3D12_MESSAGE_ID_CREATEDEPTHSTENCILSTATE_INVALIDFRONTFACESTENCILFAILOP",
+        103: "D3D12_MESSAGE_ID_CREATEDEPTHSTENCILSTATE_INVALIDFRONTFACESTENCILZFAILOP",
+        104: "D3D12_MESSAGE_ID_CREATEDEPTHSTENCILSTATE_INVALIDFRONTFACESTENCILPASSOP",
+        105: "D3D12_MESSAGE_ID_CREATEDEPTHSTENCILSTATE_INVALIDFRONTFACESTENCILFUNC",
+        106: "D3D12_MESSAGE_ID_CREATEDEPTHSTENCILSTATE_INVALIDBACKFACESTENCILFAILOP",
+        107: "D3D12_MESSAGE_ID_CREATEDEPTHSTENCILSTATE_INVALIDBACKFACESTENCILZFAILOP",
+        108: "D3D12_MESSAGE_ID_CREATEDEPTHSTENCILSTATE_INVALIDBACKFACESTENCILPASSOP",
+        109: "D3D12_MESSAGE_ID_CREATEDEPTHSTENCILSTATE_INVALIDBACKFACESTENCILFUNC",
+        111: "D3D12_MESSAGE_ID_CREATEBLENDSTATE_INVALIDSRCBLEND",
+        112: "D3D12_MESSAGE_ID_CREATEBLENDSTATE_INVALIDDESTBLEND",
+        113: "D3D12_MESSAGE_ID_CREATEBLENDSTATE_INVALIDBLENDOP",
+        114: "D3D12_MESSAGE_ID_CREATEBLENDSTATE_INVALIDSRCBLENDALPHA",
+        115: "D3D12_MESSAGE_ID_CREATEBLENDSTATE_INVALIDDESTBLENDALPHA",
+        116: "D3D12_MESSAGE_ID_CREATEBLENDSTATE_INVALIDBLENDOPALPHA",
+        117: "D3D12_MESSAGE_ID_CREATEBLENDSTATE_INVALIDRENDERTARGETWRITEMASK",
+        118: "D3D12_MESSAGE_ID_GET_PROGRAM_IDENTIFIER_ERROR", 119: "D3D12_MESSAGE_ID_GET_WORK_GRAPH_PROPERTIES_ERROR",
+        120: "D3D12_MESSAGE_ID_SET_PROGRAM_ERROR", 135: "D3D12_MESSAGE_ID_CLEARDEPTHSTENCILVIEW_INVALID",
+        200: "D3D12_MESSAGE_ID_COMMAND_LIST_DRAW_ROOT_SIGNATURE_NOT_SET",
+        201: "D3D12_MESSAGE_ID_COMMAND_LIST_DRAW_ROOT_SIGNATURE_MISMATCH",
+        202: "D3D12_MESSAGE_ID_COMMAND_LIST_DRAW_VERTEX_BUFFER_NOT_SET",
+        209: "D3D12_MESSAGE_ID_COMMAND_LIST_DRAW_VERTEX_BUFFER_STRIDE_TOO_SMALL",
+        210: "D3D12_MESSAGE_ID_COMMAND_LIST_DRAW_VERTEX_BUFFER_TOO_SMALL",
+        211: "D3D12_MESSAGE_ID_COMMAND_LIST_DRAW_INDEX_BUFFER_NOT_SET",
+        212: "D3D12_MESSAGE_ID_COMMAND_LIST_DRAW_INDEX_BUFFER_FORMAT_INVALID",
+        213: "D3D12_MESSAGE_ID_COMMAND_LIST_DRAW_INDEX_BUFFER_TOO_SMALL",
+        219: "D3D12_MESSAGE_ID_COMMAND_LIST_DRAW_INVALID_PRIMITIVETOPOLOGY",
+        221: "D3D12_MESSAGE_ID_COMMAND_LIST_DRAW_VERTEX_STRIDE_UNALIGNED",
+        222: "D3D12_MESSAGE_ID_COMMAND_LIST_DRAW_INDEX_OFFSET_UNALIGNED",
+        232: "D3D12_MESSAGE_ID_DEVICE_REMOVAL_PROCESS_AT_FAULT",
+        233: "D3D12_MESSAGE_ID_DEVICE_REMOVAL_PROCESS_POSSIBLY_AT_FAULT",
+        234: "D3D12_MESSAGE_ID_DEVICE_REMOVAL_PROCESS_NOT_AT_FAULT",
+        239: "D3D12_MESSAGE_ID_CREATEINPUTLAYOUT_TRAILING_DIGIT_IN_SEMANTIC",
+        240: "D3D12_MESSAGE_ID_CREATEGEOMETRYSHADERWITHSTREAMOUTPUT_TRAILING_DIGIT_IN_SEMANTIC",
+        245: "D3D12_MESSAGE_ID_CREATEINPUTLAYOUT_TYPE_MISMATCH", 253: "D3D12_MESSAGE_ID_CREATEINPUTLAYOUT_EMPTY_LAYOUT",
+        255: "D3D12_MESSAGE_ID_LIVE_OBJECT_SUMMARY", 274: "D3D12_MESSAGE_ID_LIVE_DEVICE",
+        275: "D3D12_MESSAGE_ID_LIVE_SWAPCHAIN", 276: "D3D12_MESSAGE_ID_CREATEDEPTHSTENCILVIEW_INVALIDFLAGS",
+        277: "D3D12_MESSAGE_ID_CREATEVERTEXSHADER_INVALIDCLASSLINKAGE",
+        278: "D3D12_MESSAGE_ID_CREATEGEOMETRYSHADER_INVALIDCLASSLINKAGE",
+        280: "D3D12_MESSAGE_ID_CREATEGEOMETRYSHADERWITHSTREAMOUTPUT_INVALIDSTREAMTORASTERIZER",
+        283: "D3D12_MESSAGE_ID_CREATEPIXELSHADER_INVALIDCLASSLINKAGE",
+        284: "D3D12_MESSAGE_ID_CREATEGEOMETRYSHADERWITHSTREAMOUTPUT_INVALIDSTREAM",
+        285: "D3D12_MESSAGE_ID_CREATEGEOMETRYSHADERWITHSTREAMOUTPUT_UNEXPECTEDENTRIES",
+        286: "D3D12_MESSAGE_ID_CREATEGEOMETRYSHADERWITHSTREAMOUTPUT_UNEXPECTEDSTRIDES",
+        287: "D3D12_MESSAGE_ID_CREATEGEOMETRYSHADERWITHSTREAMOUTPUT_INVALIDNUMSTRIDES",
+        289: "D3D12_MESSAGE_ID_CREATEHULLSHADER_OUTOFMEMORY",
+        290: "D3D12_MESSAGE_ID_CREATEHULLSHADER_INVALIDSHADERBYTECODE",
+        291: "D3D12_MESSAGE_ID_CREATEHULLSHADER_INVALIDSHADERTYPE",
+        292: "D3D12_MESSAGE_ID_CREATEHULLSHADER_INVALIDCLASSLINKAGE",
+        294: "D3D12_MESSAGE_ID_CREATEDOMAINSHADER_OUTOFMEMORY",
+        295: "D3D12_MESSAGE_ID_CREATEDOMAINSHADER_INVALIDSHADERBYTECODE",
+        296: "D3D12_MESSAGE_ID_CREATEDOMAINSHADER_INVALIDSHADERTYPE",
+        297: "D3D12_MESSAGE_ID_CREATEDOMAINSHADER_INVALIDCLASSLINKAGE",
+        310: "D3D12_MESSAGE_ID_RESOURCE_UNMAP_NOTMAPPED",
+        318: "D3D12_MESSAGE_ID_DEVICE_CHECKFEATURESUPPORT_MISMATCHED_DATA_SIZE",
+        321: "D3D12_MESSAGE_ID_CREATECOMPUTESHADER_OUTOFMEMORY",
+        322: "D3D12_MESSAGE_ID_CREATECOMPUTESHADER_INVALIDSHADERBYTECODE",
+        323: "D3D12_MESSAGE_ID_CREATECOMPUTESHADER_INVALIDCLASSLINKAGE",
+        331: "D3D12_MESSAGE_ID_DEVICE_CREATEVERTEXSHADER_DOUBLEFLOATOPSNOTSUPPORTED",
+        332: "D3D12_MESSAGE_ID_DEVICE_CREATEHULLSHADER_DOUBLEFLOATOPSNOTSUPPORTED",
+        333: "D3D12_MESSAGE_ID_DEVICE_CREATEDOMAINSHADER_DOUBLEFLOATOPSNOTSUPPORTED",
+        334: "D3D12_MESSAGE_ID_DEVICE_CREATEGEOMETRYSHADER_DOUBLEFLOATOPSNOTSUPPORTED",
+        335: "D3D12_MESSAGE_ID_DEVICE_CREATEGEOMETRYSHADERWITHSTREAMOUTPUT_DOUBLEFLOATOPSNOTSUPPORTED",
+        336: "D3D12_MESSAGE_ID_DEVICE_CREATEPIXELSHADER_DOUBLEFLOATOPSNOTSUPPORTED",
+        337: "D3D12_MESSAGE_ID_DEVICE_CREATECOMPUTESHADER_DOUBLEFLOATOPSNOTSUPPORTED",
+        340: "D3D12_MESSAGE_ID_CREATEUNORDEREDACCESSVIEW_INVALIDRESOURCE",
+        341: "D3D12_MESSAGE_ID_CREATEUNORDEREDACCESSVIEW_INVALIDDESC",
+        342: "D3D12_MESSAGE_ID_CREATEUNORDEREDACCESSVIEW_INVALIDFORMAT",
+        343: "D3D12_MESSAGE_ID_CREATEUNORDEREDACCESSVIEW_INVALIDVIDEOPLANESLICE",
+        344: "D3D12_MESSAGE_ID_CREATEUNORDEREDACCESSVIEW_INVALIDPLANESLICE",
+        345: "D3D12_MESSAGE_ID_CREATEUNORDEREDACCESSVIEW_INVALIDDIMENSIONS",
+        346: "D3D12_MESSAGE_ID_CREATEUNORDEREDACCESSVIEW_UNRECOGNIZEDFORMAT",
+        354: "D3D12_MESSAGE_ID_CREATEUNORDEREDACCESSVIEW_INVALIDFLAGS",
+        401: "D3D12_MESSAGE_ID_CREATERASTERIZERSTATE_INVALIDFORCEDSAMPLECOUNT",
+        403: "D3D12_MESSAGE_ID_CREATEBLENDSTATE_INVALIDLOGICOPS",
+        410: "D3D12_MESSAGE_ID_DEVICE_CREATEVERTEXSHADER_DOUBLEEXTENSIONSNOTSUPPORTED",
+        412: "D3D12_MESSAGE_ID_DEVICE_CREATEHULLSHADER_DOUBLEEXTENSIONSNOTSUPPORTED",
+        414: "D3D12_MESSAGE_ID_DEVICE_CREATEDOMAINSHADER_DOUBLEEXTENSIONSNOTSUPPORTED",
+        416: "D3D12_MESSAGE_ID_DEVICE_CREATEGEOMETRYSHADER_DOUBLEEXTENSIONSNOTSUPPORTED",
+        418: "D3D12_MESSAGE_ID_DEVICE_CREATEGEOMETRYSHADERWITHSTREAMOUTPUT_DOUBLEEXTENSIONSNOTSUPPORTED",
+        420: "D3D12_MESSAGE_ID_DEVICE_CREATEPIXELSHADER_DOUBLEEXTENSIONSNOTSUPPORTED",
+        422: "D3D12_MESSAGE_ID_DEVICE_CREATECOMPUTESHADER_DOUBLEEXTENSIONSNOTSUPPORTED",
+        425: "D3D12_MESSAGE_ID_DEVICE_CREATEVERTEXSHADER_UAVSNOTSUPPORTED",
+        426: "D3D12_MESSAGE_ID_DEVICE_CREATEHULLSHADER_UAVSNOTSUPPORTED",
+        427: "D3D12_MESSAGE_ID_DEVICE_CREATEDOMAINSHADER_UAVSNOTSUPPORTED",
+        428: "D3D12_MESSAGE_ID_DEVICE_CREATEGEOMETRYSHADER_UAVSNOTSUPPORTED",
+        429: "D3D12_MESSAGE_ID_DEVICE_CREATEGEOMETRYSHADERWITHSTREAMOUTPUT_UAVSNOTSUPPORTED",
+        430: "D3D12_MESSAGE_ID_DEVICE_CREATEPIXELSHADER_UAVSNOTSUPPORTED",
+        431: "D3D12_MESSAGE_ID_DEVICE_CREATECOMPUTESHADER_UAVSNOTSUPPORTED",
+        447: "D3D12_MESSAGE_ID_DEVICE_CLEARVIEW_INVALIDSOURCERECT", 448: "D3D12_MESSAGE_ID_DEVICE_CLEARVIEW_EMPTYRECT",
+        493: "D3D12_MESSAGE_ID_UPDATETILEMAPPINGS_INVALID_PARAMETER",
+        494: "D3D12_MESSAGE_ID_COPYTILEMAPPINGS_INVALID_PARAMETER", 506: "D3D12_MESSAGE_ID_CREATEDEVICE_INVALIDARGS",
+        507: "D3D12_MESSAGE_ID_CREATEDEVICE_WARNING", 519: "D3D12_MESSAGE_ID_RESOURCE_BARRIER_INVALID_TYPE",
+        520: "D3D12_MESSAGE_ID_RESOURCE_BARRIER_NULL_POINTER",
+        521: "D3D12_MESSAGE_ID_RESOURCE_BARRIER_INVALID_SUBRESOURCE",
+        522: "D3D12_MESSAGE_ID_RESOURCE_BARRIER_RESERVED_BITS",
+        523: "D3D12_MESSAGE_ID_RESOURCE_BARRIER_MISSING_BIND_FLAGS",
+        524: "D3D12_MESSAGE_ID_RESOURCE_BARRIER_MISMATCHING_MISC_FLAGS",
+        525: "D3D12_MESSAGE_ID_RESOURCE_BARRIER_MATCHING_STATES",
+        526: "D3D12_MESSAGE_ID_RESOURCE_BARRIER_INVALID_COMBINATION",
+        527: "D3D12_MESSAGE_ID_RESOURCE_BARRIER_BEFORE_AFTER_MISMATCH",
+        528: "D3D12_MESSAGE_ID_RESOURCE_BARRIER_INVALID_RESOURCE",
+        529: "D3D12_MESSAGE_ID_RESOURCE_BARRIER_SAMPLE_COUNT", 530: "D3D12_MESSAGE_ID_RESOURCE_BARRIER_INVALID_FLAGS",
+        531: "D3D12_MESSAGE_ID_RESOURCE_BARRIER_INVALID_COMBINED_FLAGS",
+        532: "D3D12_MESSAGE_ID_RESOURCE_BARRIER_INVALID_FLAGS_FOR_FORMAT",
+        533: "D3D12_MESSAGE_ID_RESOURCE_BARRIER_INVALID_SPLIT_BARRIER",
+        534: "D3D12_MESSAGE_ID_RESOURCE_BARRIER_UNMATCHED_END",
+        535: "D3D12_MESSAGE_ID_RESOURCE_BARRIER_UNMATCHED_BEGIN", 536: "D3D12_MESSAGE_ID_RESOURCE_BARRIER_INVALID_FLAG",
+        537: "D3D12_MESSAGE_ID_RESOURCE_BARRIER_INVALID_COMMAND_LIST_TYPE",
+        538: "D3D12_MESSAGE_ID_INVALID_SUBRESOURCE_STATE", 540: "D3D12_MESSAGE_ID_COMMAND_ALLOCATOR_CONTENTION",
+        541: "D3D12_MESSAGE_ID_COMMAND_ALLOCATOR_RESET", 542: "D3D12_MESSAGE_ID_COMMAND_ALLOCATOR_RESET_BUNDLE",
+        543: "D3D12_MESSAGE_ID_COMMAND_ALLOCATOR_CANNOT_RESET", 544: "D3D12_MESSAGE_ID_COMMAND_LIST_OPEN",
+        546: "D3D12_MESSAGE_ID_INVALID_BUNDLE_API", 547: "D3D12_MESSAGE_ID_COMMAND_LIST_CLOSED",
+        549: "D3D12_MESSAGE_ID_WRONG_COMMAND_ALLOCATOR_TYPE", 552: "D3D12_MESSAGE_ID_COMMAND_ALLOCATOR_SYNC",
+        553: "D3D12_MESSAGE_ID_COMMAND_LIST_SYNC", 554: "D3D12_MESSAGE_ID_SET_DESCRIPTOR_HEAP_INVALID",
+        557: "D3D12_MESSAGE_ID_CREATE_COMMANDQUEUE", 558: "D3D12_MESSAGE_ID_CREATE_COMMANDALLOCATOR",
+        559: "D3D12_MESSAGE_ID_CREATE_PIPELINESTATE", 560: "D3D12_MESSAGE_ID_CREATE_COMMANDLIST12",
+        562: "D3D12_MESSAGE_ID_CREATE_RESOURCE", 563: "D3D12_MESSAGE_ID_CREATE_DESCRIPTORHEAP",
+        564: "D3D12_MESSAGE_ID_CREATE_ROOTSIGNATURE", 565: "D3D12_MESSAGE_ID_CREATE_LIBRARY",
+        566: "D3D12_MESSAGE_ID_CREATE_HEAP", 567: "D3D12_MESSAGE_ID_CREATE_MONITOREDFENCE",
+        568: "D3D12_MESSAGE_ID_CREATE_QUERYHEAP", 569: "D3D12_MESSAGE_ID_CREATE_COMMANDSIGNATURE",
+        570: "D3D12_MESSAGE_ID_LIVE_COMMANDQUEUE", 571: "D3D12_MESSAGE_ID_LIVE_COMMANDALLOCATOR",
+        572: "D3D12_MESSAGE_ID_LIVE_PIPELINESTATE", 573: "D3D12_MESSAGE_ID_LIVE_COMMANDLIST12",
+        575: "D3D12_MESSAGE_ID_LIVE_RESOURCE", 576: "D3D12_MESSAGE_ID_LIVE_DESCRIPTORHEAP",
+        577: "D3D12_MESSAGE_ID_LIVE_ROOTSIGNATURE", 578: "D3D12_MESSAGE_ID_LIVE_LIBRARY",
+        579: "D3D12_MESSAGE_ID_LIVE_HEAP", 580: "D3D12_MESSAGE_ID_LIVE_MONITOREDFENCE",
+        581: "D3D12_MESSAGE_ID_LIVE_QUERYHEAP", 582: "D3D12_MESSAGE_ID_LIVE_COMMANDSIGNATURE",
+        583: "D3D12_MESSAGE_ID_DESTROY_COMMANDQUEUE", 584: "D3D12_MESSAGE_ID_DESTROY_COMMANDALLOCATOR",
+        585: "D3D12_MESSAGE_ID_DESTROY_PIPELINESTATE", 586: "D3D12_MESSAGE_ID_DESTROY_COMMANDLIST12",
+        588: "D3D12_MESSAGE_ID_DESTROY_RESOURCE", 589: "D3D12_MESSAGE_ID_DESTROY_DESCRIPTORHEAP",
+        590: "D3D12_MESSAGE_ID_DESTROY_ROOTSIGNATURE", 591: "D3D12_MESSAGE_ID_DESTROY_LIBRARY",
+        592: "D3D12_MESSAGE_ID_DESTROY_HEAP", 593: "D3D12_MESSAGE_ID_DESTROY_MONITOREDFENCE",
+        594: "D3D12_MESSAGE_ID_DESTROY_QUERYHEAP", 595: "D3D12_MESSAGE_ID_DESTROY_COMMANDSIGNATURE",
+        597: "D3D12_MESSAGE_ID_CREATERESOURCE_INVALIDDIMENSIONS",
+        599: "D3D12_MESSAGE_ID_CREATERESOURCE_INVALIDMISCFLAGS",
+        602: "D3D12_MESSAGE_ID_CREATERESOURCE_INVALIDARG_RETURN",
+        603: "D3D12_MESSAGE_ID_CREATERESOURCE_OUTOFMEMORY_RETURN", 604: "D3D12_MESSAGE_ID_CREATERESOURCE_INVALIDDESC",
+        607: "D3D12_MESSAGE_ID_POSSIBLY_INVALID_SUBRESOURCE_STATE",
+        608: "D3D12_MESSAGE_ID_INVALID_USE_OF_NON_RESIDENT_RESOURCE",
+        609: "D3D12_MESSAGE_ID_POSSIBLE_INVALID_USE_OF_NON_RESIDENT_RESOURCE",
+        610: "D3D12_MESSAGE_ID_BUNDLE_PIPELINE_STATE_MISMATCH",
+        611: "D3D12_MESSAGE_ID_PRIMITIVE_TOPOLOGY_MISMATCH_PIPELINE_STATE",
+        613: "D3D12_MESSAGE_ID_RENDER_TARGET_FORMAT_MISMATCH_PIPELINE_STATE",
+        614: "D3D12_MESSAGE_ID_RENDER_TARGET_SAMPLE_DESC_MISMATCH_PIPELINE_STATE",
+        615: "D3D12_MESSAGE_ID_DEPTH_STENCIL_FORMAT_MISMATCH_PIPELINE_STATE",
+        616: "D3D12_MESSAGE_ID_DEPTH_STENCIL_SAMPLE_DESC_MISMATCH_PIPELINE_STATE",
+        622: "D3D12_MESSAGE_ID_CREATESHADER_INVALIDBYTECODE", 623: "D3D12_MESSAGE_ID_CREATEHEAP_NULLDESC",
+        624: "D3D12_MESSAGE_ID_CREATEHEAP_INVALIDSIZE", 625: "D3D12_MESSAGE_ID_CREATEHEAP_UNRECOGNIZEDHEAPTYPE",
+        626: "D3D12_MESSAGE_ID_CREATEHEAP_UNRECOGNIZEDCPUPAGEPROPERTIES",
+        627: "D3D12_MESSAGE_ID_CREATEHEAP_UNRECOGNIZEDMEMORYPOOL", 628: "D3D12_MESSAGE_ID_CREATEHEAP_INVALIDPROPERTIES",
+        629: "D3D12_MESSAGE_ID_CREATEHEAP_INVALIDALIGNMENT", 630: "D3D12_MESSAGE_ID_CREATEHEAP_UNRECOGNIZEDMISCFLAGS",
+        631: "D3D12_MESSAGE_ID_CREATEHEAP_INVALIDMISCFLAGS", 632: "D3D12_MESSAGE_ID_CREATEHEAP_INVALIDARG_RETURN",
+        633: "D3D12_MESSAGE_ID_CREATEHEAP_OUTOFMEMORY_RETURN",
+        634: "D3D12_MESSAGE_ID_CREATERESOURCEANDHEAP_NULLHEAPPROPERTIES",
+        635: "D3D12_MESSAGE_ID_CREATERESOURCEANDHEAP_UNRECOGNIZEDHEAPTYPE",
+        636: "D3D12_MESSAGE_ID_CREATERESOURCEANDHEAP_UNRECOGNIZEDCPUPAGEPROPERTIES",
+        637: "D3D12_MESSAGE_ID_CREATERESOURCEANDHEAP_UNRECOGNIZEDMEMORYPOOL",
+        638: "D3D12_MESSAGE_ID_CREATERESOURCEANDHEAP_INVALIDHEAPPROPERTIES",
+        639: "D3D12_MESSAGE_ID_CREATERESOURCEANDHEAP_UNRECOGNIZEDHEAPMISCFLAGS",
+        640: "D3D12_MESSAGE_ID_CREATERESOURCEANDHEAP_INVALIDHEAPMISCFLAGS",
+        641: "D3D12_MESSAGE_ID_CREATERESOURCEANDHEAP_INVALIDARG_RETURN",
+        642: "D3D12_MESSAGE_ID_CREATERESOURCEANDHEAP_OUTOFMEMORY_RETURN",
+        643: "D3D12_MESSAGE_ID_GETCUSTOMHEAPPROPERTIES_UNRECOGNIZEDHEAPTYPE",
+        644: "D3D12_MESSAGE_ID_GETCUSTOMHEAPPROPERTIES_INVALIDHEAPTYPE",
+        645: "D3D12_MESSAGE_ID_CREATE_DESCRIPTOR_HEAP_INVALID_DESC", 646: "D3D12_MESSAGE_ID_INVALID_DESCRIPTOR_HANDLE",
+        647: "D3D12_MESSAGE_ID_CREATERASTERIZERSTATE_INVALID_CONSERVATIVERASTERMODE",
+        649: "D3D12_MESSAGE_ID_CREATE_CONSTANT_BUFFER_VIEW_INVALID_RESOURCE",
+        650: "D3D12_MESSAGE_ID_CREATE_CONSTANT_BUFFER_VIEW_INVALID_DESC",
+        652: "D3D12_MESSAGE_ID_CREATE_UNORDEREDACCESS_VIEW_INVALID_COUNTER_USAGE",
+        653: "D3D12_MESSAGE_ID_COPY_DESCRIPTORS_INVALID_RANGES",
+        654: "D3D12_MESSAGE_ID_COPY_DESCRIPTORS_WRITE_ONLY_DESCRIPTOR",
+        655: "D3D12_MESSAGE_ID_CREATEGRAPHICSPIPELINESTATE_RTV_FORMAT_NOT_UNKNOWN",
+        656: "D3D12_MESSAGE_ID_CREATEGRAPHICSPIPELINESTATE_INVALID_RENDER_TARGET_COUNT",
+        657: "D3D12_MESSAGE_ID_CREATEGRAPHICSPIPELINESTATE_VERTEX_SHADER_NOT_SET",
+        658: "D3D12_MESSAGE_ID_CREATEGRAPHICSPIPELINESTATE_INPUTLAYOUT_NOT_SET",
+        659: "D3D12_MESSAGE_ID_CREATEGRAPHICSPIPELINESTATE_SHADER_LINKAGE_HS_DS_SIGNATURE_MISMATCH",
+        660: "D3D12_MESSAGE_ID_CREATEGRAPHICSPIPELINESTATE_SHADER_LINKAGE_REGISTERINDEX",
+        661: "D3D12_MESSAGE_ID_CREATEGRAPHICSPIPELINESTATE_SHADER_LINKAGE_COMPONENTTYPE",
+        662: "D3D12_MESSAGE_ID_CREATEGRAPHICSPIPELINESTATE_SHADER_LINKAGE_REGISTERMASK",
+        663: "D3D12_MESSAGE_ID_CREATEGRAPHICSPIPELINESTATE_SHADER_LINKAGE_SYSTEMVALUE",
+        664: "D3D12_MESSAGE_ID_CREATEGRAPHICSPIPELINESTATE_SHADER_LINKAGE_NEVERWRITTEN_ALWAYSREADS",
+        665: "D3D12_MESSAGE_ID_CREATEGRAPHICSPIPELINESTATE_SHADER_LINKAGE_MINPRECISION",
+        666: "D3D12_MESSAGE_ID_CREATEGRAPHICSPIPELINESTATE_SHADER_LINKAGE_SEMANTICNAME_NOT_FOUND",
+        667: "D3D12_MESSAGE_ID_CREATEGRAPHICSPIPELINESTATE_HS_XOR_DS_MISMATCH",
+        668: "D3D12_MESSAGE_ID_CREATEGRAPHICSPIPELINESTATE_HULL_SHADER_INPUT_TOPOLOGY_MISMATCH",
+        669: "D3D12_MESSAGE_ID_CREATEGRAPHICSPIPELINESTATE_HS_DS_CONTROL_POINT_COUNT_MISMATCH",
+        670: "D3D12_MESSAGE_ID_CREATEGRAPHICSPIPELINESTATE_HS_DS_TESSELLATOR_DOMAIN_MISMATCH",
+        671: "D3D12_MESSAGE_ID_CREATEGRAPHICSPIPELINESTATE_INVALID_USE_OF_CENTER_MULTISAMPLE_PATTERN",
+        672: "D3D12_MESSAGE_ID_CREATEGRAPHICSPIPELINESTATE_INVALID_USE_OF_FORCED_SAMPLE_COUNT",
+        673: "D3D12_MESSAGE_ID_CREATEGRAPHICSPIPELINESTATE_INVALID_PRIMITIVETOPOLOGY",
+        674: "D3D12_MESSAGE_ID_CREATEGRAPHICSPIPELINESTATE_INVALID_SYSTEMVALUE",
+        675: "D3D12_MESSAGE_ID_CREATEGRAPHICSPIPELINESTATE_OM_DUAL_SOURCE_BLENDING_CAN_ONLY_HAVE_RENDER_TARGET_0",
+        676: "D3D12_MESSAGE_ID_CREATEGRAPHICSPIPELINESTATE_OM_RENDER_TARGET_DOES_NOT_SUPPORT_BLENDING",
+        677: "D3D12_MESSAGE_ID_CREATEGRAPHICSPIPELINESTATE_PS_OUTPUT_TYPE_MISMATCH",
+        678: "D3D12_MESSAGE_ID_CREATEGRAPHICSPIPELINESTATE_OM_RENDER_TARGET_DOES_NOT_SUPPORT_LOGIC_OPS",
+        679: "D3D12_MESSAGE_ID_CREATEGRAPHICSPIPELINESTATE_RENDERTARGETVIEW_NOT_SET",
+        680: "D3D12_MESSAGE_ID_CREATEGRAPHICSPIPELINESTATE_DEPTHSTENCILVIEW_NOT_SET",
+        681: "D3D12_MESSAGE_ID_CREATEGRAPHICSPIPELINESTATE_GS_INPUT_PRIMITIVE_MISMATCH",
+        682: "D3D12_MESSAGE_ID_CREATEGRAPHICSPIPELINESTATE_POSITION_NOT_PRESENT",
+        683: "D3D12_MESSAGE_ID_CREATEGRAPHICSPIPELINESTATE_MISSING_ROOT_SIGNATURE_FLAGS",
+        684: "D3D12_MESSAGE_ID_CREATEGRAPHICSPIPELINESTATE_INVALID_INDEX_BUFFER_PROPERTIES",
+        685: "D3D12_MESSAGE_ID_CREATEGRAPHICSPIPELINESTATE_INVALID_SAMPLE_DESC",
+        686: "D3D12_MESSAGE_ID_CREATEGRAPHICSPIPELINESTATE_HS_ROOT_SIGNATURE_MISMATCH",
+        687: "D3D12_MESSAGE_ID_CREATEGRAPHICSPIPELINESTATE_DS_ROOT_SIGNATURE_MISMATCH",
+        688: "D3D12_MESSAGE_ID_CREATEGRAPHICSPIPELINESTATE_VS_ROOT_SIGNATURE_MISMATCH",
+        689: "D3D12_MESSAGE_ID_CREATEGRAPHICSPIPELINESTATE_GS_ROOT_SIGNATURE_MISMATCH",
+        690: "D3D12_MESSAGE_ID_CREATEGRAPHICSPIPELINESTATE_PS_ROOT_SIGNATURE_MISMATCH",
+        691: "D3D12_MESSAGE_ID_CREATEGRAPHICSPIPELINESTATE_MISSING_ROOT_SIGNATURE",
+        692: "D3D12_MESSAGE_ID_EXECUTE_BUNDLE_OPEN_BUNDLE",
+        693: "D3D12_MESSAGE_ID_EXECUTE_BUNDLE_DESCRIPTOR_HEAP_MISMATCH", 694: "D3D12_MESSAGE_ID_EXECUTE_BUNDLE_TYPE",
+        695: "D3D12_MESSAGE_ID_DRAW_EMPTY_SCISSOR_RECTANGLE",
+        696: "D3D12_MESSAGE_ID_CREATE_ROOT_SIGNATURE_BLOB_NOT_FOUND",
+        697: "D3D12_MESSAGE_ID_CREATE_ROOT_SIGNATURE_DESERIALIZE_FAILED",
+        698: "D3D12_MESSAGE_ID_CREATE_ROOT_SIGNATURE_INVALID_CONFIGURATION",
+        699: "D3D12_MESSAGE_ID_CREATE_ROOT_SIGNATURE_NOT_SUPPORTED_ON_DEVICE",
+        700: "D3D12_MESSAGE_ID_CREATERESOURCEANDHEAP_NULLRESOURCEPROPERTIES",
+        701: "D3D12_MESSAGE_ID_CREATERESOURCEANDHEAP_NULLHEAP",
+        702: "D3D12_MESSAGE_ID_GETRESOURCEALLOCATIONINFO_INVALIDRDESCS",
+        703: "D3D12_MESSAGE_ID_MAKERESIDENT_NULLOBJECTARRAY", 705: "D3D12_MESSAGE_ID_EVICT_NULLOBJECTARRAY",
+        708: "D3D12_MESSAGE_ID_SET_DESCRIPTOR_TABLE_INVALID", 709: "D3D12_MESSAGE_ID_SET_ROOT_CONSTANT_INVALID",
+        710: "D3D12_MESSAGE_ID_SET_ROOT_CONSTANT_BUFFER_VIEW_INVALID",
+        711: "D3D12_MESSAGE_ID_SET_ROOT_SHADER_RESOURCE_VIEW_INVALID",
+        712: "D3D12_MESSAGE_ID_SET_ROOT_UNORDERED_ACCESS_VIEW_INVALID",
+        713: "D3D12_MESSAGE_ID_SET_VERTEX_BUFFERS_INVALID_DESC", 715: "D3D12_MESSAGE_ID_SET_INDEX_BUFFER_INVALID_DESC",
+        717: "D3D12_MESSAGE_ID_SET_STREAM_OUTPUT_BUFFERS_INVALID_DESC",
+        718: "D3D12_MESSAGE_ID_CREATERESOURCE_UNRECOGNIZEDDIMENSIONALITY",
+        719: "D3D12_MESSAGE_ID_CREATERESOURCE_UNRECOGNIZEDLAYOUT",
+        720: "D3D12_MESSAGE_ID_CREATERESOURCE_INVALIDDIMENSIONALITY",
+        721: "D3D12_MESSAGE_ID_CREATERESOURCE_INVALIDALIGNMENT",
+        722: "D3D12_MESSAGE_ID_CREATERESOURCE_INVALIDMIPLEVELS",
+        723: "D3D12_MESSAGE_ID_CREATERESOURCE_INVALIDSAMPLEDESC", 724: "D3D12_MESSAGE_ID_CREATERESOURCE_INVALIDLAYOUT",
+        725: "D3D12_MESSAGE_ID_SET_INDEX_BUFFER_INVALID", 726: "D3D12_MESSAGE_ID_SET_VERTEX_BUFFERS_INVALID",
+        727: "D3D12_MESSAGE_ID_SET_STREAM_OUTPUT_BUFFERS_INVALID", 728: "D3D12_MESSAGE_ID_SET_RENDER_TARGETS_INVALID",
+        729: "D3D12_MESSAGE_ID_CREATEQUERY_HEAP_INVALID_PARAMETERS",
+        731: "D3D12_MESSAGE_ID_BEGIN_END_QUERY_INVALID_PARAMETERS",
+        732: "D3D12_MESSAGE_ID_CLOSE_COMMAND_LIST_OPEN_QUERY",
+        733: "D3D12_MESSAGE_ID_RESOLVE_QUERY_DATA_INVALID_PARAMETERS",
+        734: "D3D12_MESSAGE_ID_SET_PREDICATION_INVALID_PARAMETERS", 735: "D3D12_MESSAGE_ID_TIMESTAMPS_NOT_SUPPORTED",
+        737: "D3D12_MESSAGE_ID_CREATERESOURCE_UNRECOGNIZEDFORMAT", 738: "D3D12_MESSAGE_ID_CREATERESOURCE_INVALIDFORMAT",
+        739: "D3D12_MESSAGE_ID_GETCOPYABLEFOOTPRINTS_INVALIDSUBRESOURCERANGE",
+        740: "D3D12_MESSAGE_ID_GETCOPYABLEFOOTPRINTS_INVALIDBASEOFFSET",
+        741: "D3D12_MESSAGE_ID_RESOURCE_BARRIER_INVALID_HEAP", 742: "D3D12_MESSAGE_ID_CREATE_SAMPLER_INVALID",
+        743: "D3D12_MESSAGE_ID_CREATECOMMANDSIGNATURE_INVALID",
+        744: "D3D12_MESSAGE_ID_EXECUTE_INDIRECT_INVALID_PARAMETERS",
+        745: "D3D12_MESSAGE_ID_GETGPUVIRTUALADDRESS_INVALID_RESOURCE_DIMENSION",
+        815: "D3D12_MESSAGE_ID_CREATERESOURCE_INVALIDCLEARVALUE",
+        816: "D3D12_MESSAGE_ID_CREATERESOURCE_UNRECOGNIZEDCLEARVALUEFORMAT",
+        817: "D3D12_MESSAGE_ID_CREATERESOURCE_INVALIDCLEARVALUEFORMAT",
+        818: "D3D12_MESSAGE_ID_CREATERESOURCE_CLEARVALUEDENORMFLUSH",
+        820: "D3D12_MESSAGE_ID_CLEARRENDERTARGETVIEW_MISMATCHINGCLEARVALUE",
+        821: "D3D12_MESSAGE_ID_CLEARDEPTHSTENCILVIEW_MISMATCHINGCLEARVALUE", 822: "D3D12_MESSAGE_ID_MAP_INVALIDHEAP",
+        823: "D3D12_MESSAGE_ID_UNMAP_INVALIDHEAP", 824: "D3D12_MESSAGE_ID_MAP_INVALIDRESOURCE",
+        825: "D3D12_MESSAGE_ID_UNMAP_INVALIDRESOURCE", 826: "D3D12_MESSAGE_ID_MAP_INVALIDSUBRESOURCE",
+        827: "D3D12_MESSAGE_ID_UNMAP_INVALIDSUBRESOURCE", 828: "D3D12_MESSAGE_ID_MAP_INVALIDRANGE",
+        829: "D3D12_MESSAGE_ID_UNMAP_INVALIDRANGE", 832: "D3D12_MESSAGE_ID_MAP_INVALIDDATAPOINTER",
+        833: "D3D12_MESSAGE_ID_MAP_INVALIDARG_RETURN", 834: "D3D12_MESSAGE_ID_MAP_OUTOFMEMORY_RETURN",
+        835: "D3D12_MESSAGE_ID_EXECUTECOMMANDLISTS_BUNDLENOTSUPPORTED",
+        836: "D3D12_MESSAGE_ID_EXECUTECOMMANDLISTS_COMMANDLISTMISMATCH",
+        837: "D3D12_MESSAGE_ID_EXECUTECOMMANDLISTS_OPENCOMMANDLIST",
+        838: "D3D12_MESSAGE_ID_EXECUTECOMMANDLISTS_FAILEDCOMMANDLIST", 839: "D3D12_MESSAGE_ID_COPYBUFFERREGION_NULLDST",
+        840: "D3D12_MESSAGE_ID_COPYBUFFERREGION_INVALIDDSTRESOURCEDIMENSION",
+        841: "D3D12_MESSAGE_ID_COPYBUFFERREGION_DSTRANGEOUTOFBOUNDS", 842: "D3D12_MESSAGE_ID_COPYBUFFERREGION_NULLSRC",
+        843: "D3D12_MESSAGE_ID_COPYBUFFERREGION_INVALIDSRCRESOURCEDIMENSION",
+        844: "D3D12_MESSAGE_ID_COPYBUFFERREGION_SRCRANGEOUTOFBOUNDS",
+        845: "D3D12_MESSAGE_ID_COPYBUFFERREGION_INVALIDCOPYFLAGS", 846: "D3D12_MESSAGE_ID_COPYTEXTUREREGION_NULLDST",
+        847: "D3D12_MESSAGE_ID_COPYTEXTUREREGION_UNRECOGNIZEDDSTTYPE",
+        848: "D3D12_MESSAGE_ID_COPYTEXTUREREGION_INVALIDDSTRESOURCEDIMENSION",
+        849: "D3D12_MESSAGE_ID_COPYTEXTUREREGION_INVALIDDSTRESOURCE",
+        850: "D3D12_MESSAGE_ID_COPYTEXTUREREGION_INVALIDDSTSUBRESOURCE",
+        851: "D3D12_MESSAGE_ID_COPYTEXTUREREGION_INVALIDDSTOFFSET",
+        852: "D3D12_MESSAGE_ID_COPYTEXTUREREGION_UNRECOGNIZEDDSTFORMAT",
+        853: "D3D12_MESSAGE_ID_COPYTEXTUREREGION_INVALIDDSTFORMAT",
+        854: "D3D12_MESSAGE_ID_COPYTEXTUREREGION_INVALIDDSTDIMENSIONS",
+        855: "D3D12_MESSAGE_ID_COPYTEXTUREREGION_INVALIDDSTROWPITCH",
+        856: "D3D12_MESSAGE_ID_COPYTEXTUREREGION_INVALIDDSTPLACEMENT",
+        857: "D3D12_MESSAGE_ID_COPYTEXTUREREGION_INVALIDDSTDSPLACEDFOOTPRINTFORMAT",
+        858: "D3D12_MESSAGE_ID_COPYTEXTUREREGION_DSTREGIONOUTOFBOUNDS",
+        859: "D3D12_MESSAGE_ID_COPYTEXTUREREGION_NULLSRC",
+        860: "D3D12_MESSAGE_ID_COPYTEXTUREREGION_UNRECOGNIZEDSRCTYPE",
+        861: "D3D12_MESSAGE_ID_COPYTEXTUREREGION_INVALIDSRCRESOURCEDIMENSION",
+        862: "D3D12_MESSAGE_ID_COPYTEXTUREREGION_INVALIDSRCRESOURCE",
+        863: "D3D12_MESSAGE_ID_COPYTEXTUREREGION_INVALIDSRCSUBRESOURCE",
+        864: "D3D12_MESSAGE_ID_COPYTEXTUREREGION_INVALIDSRCOFFSET",
+        865: "D3D12_MESSAGE_ID_COPYTEXTUREREGION_UNRECOGNIZEDSRCFORMAT",
+        866: "D3D12_MESSAGE_ID_COPYTEXTUREREGION_INVALIDSRCFORMAT",
+        867: "D3D12_MESSAGE_ID_COPYTEXTUREREGION_INVALIDSRCDIMENSIONS",
+        868: "D3D12_MESSAGE_ID_COPYTEXTUREREGION_INVALIDSRCROWPITCH",
+        869: "D3D12_MESSAGE_ID_COPYTEXTUREREGION_INVALIDSRCPLACEMENT",
+        870: "D3D12_MESSAGE_ID_COPYTEXTUREREGION_INVALIDSRCDSPLACEDFOOTPRINTFORMAT",
+        871: "D3D12_MESSAGE_ID_COPYTEXTUREREGION_SRCREGIONOUTOFBOUNDS",
+        872: "D3D12_MESSAGE_ID_COPYTEXTUREREGION_INVALIDDSTCOORDINATES",
+        873: "D3D12_MESSAGE_ID_COPYTEXTUREREGION_INVALIDSRCBOX",
+        874: "D3D12_MESSAGE_ID_COPYTEXTUREREGION_FORMATMISMATCH", 875: "D3D12_MESSAGE_ID_COPYTEXTUREREGION_EMPTYBOX",
+        876: "D3D12_MESSAGE_ID_COPYTEXTUREREGION_INVALIDCOPYFLAGS",
+        877: "D3D12_MESSAGE_ID_RESOLVESUBRESOURCE_INVALID_SUBRESOURCE_INDEX",
+        878: "D3D12_MESSAGE_ID_RESOLVESUBRESOURCE_INVALID_FORMAT",
+        879: "D3D12_MESSAGE_ID_RESOLVESUBRESOURCE_RESOURCE_MISMATCH",
+        880: "D3D12_MESSAGE_ID_RESOLVESUBRESOURCE_INVALID_SAMPLE_COUNT",
+        881: "D3D12_MESSAGE_ID_CREATECOMPUTEPIPELINESTATE_INVALID_SHADER",
+        882: "D3D12_MESSAGE_ID_CREATECOMPUTEPIPELINESTATE_CS_ROOT_SIGNATURE_MISMATCH",
+        883: "D3D12_MESSAGE_ID_CREATECOMPUTEPIPELINESTATE_MISSING_ROOT_SIGNATURE",
+        884: "D3D12_MESSAGE_ID_CREATEPIPELINESTATE_INVALIDCACHEDBLOB",
+        885: "D3D12_MESSAGE_ID_CREATEPIPELINESTATE_CACHEDBLOBADAPTERMISMATCH",
+        886: "D3D12_MESSAGE_ID_CREATEPIPELINESTATE_CACHEDBLOBDRIVERVERSIONMISMATCH",
+        887: "D3D12_MESSAGE_ID_CREATEPIPELINESTATE_CACHEDBLOBDESCMISMATCH",
+        888: "D3D12_MESSAGE_ID_CREATEPIPELINESTATE_CACHEDBLOBIGNORED",
+        889: "D3D12_MESSAGE_ID_WRITETOSUBRESOURCE_INVALIDHEAP",
+        890: "D3D12_MESSAGE_ID_WRITETOSUBRESOURCE_INVALIDRESOURCE",
+        891: "D3D12_MESSAGE_ID_WRITETOSUBRESOURCE_INVALIDBOX",
+        892: "D3D12_MESSAGE_ID_WRITETOSUBRESOURCE_INVALIDSUBRESOURCE",
+        893: "D3D12_MESSAGE_ID_WRITETOSUBRESOURCE_EMPTYBOX", 894: "D3D12_MESSAGE_ID_READFROMSUBRESOURCE_INVALIDHEAP",
+        895: "D3D12_MESSAGE_ID_READFROMSUBRESOURCE_INVALIDRESOURCE",
+        896: "D3D12_MESSAGE_ID_READFROMSUBRESOURCE_INVALIDBOX",
+        897: "D3D12_MESSAGE_ID_READFROMSUBRESOURCE_INVALIDSUBRESOURCE",
+        898: "D3D12_MESSAGE_ID_READFROMSUBRESOURCE_EMPTYBOX", 899: "D3D12_MESSAGE_ID_TOO_MANY_NODES_SPECIFIED",
+        900: "D3D12_MESSAGE_ID_INVALID_NODE_INDEX", 901: "D3D12_MESSAGE_ID_GETHEAPPROPERTIES_INVALIDRESOURCE",
+        902: "D3D12_MESSAGE_ID_NODE_MASK_MISMATCH", 903: "D3D12_MESSAGE_ID_COMMAND_LIST_OUTOFMEMORY",
+        904: "D3D12_MESSAGE_ID_COMMAND_LIST_MULTIPLE_SWAPCHAIN_BUFFER_REFERENCES",
+        905: "D3D12_MESSAGE_ID_COMMAND_LIST_TOO_MANY_SWAPCHAIN_REFERENCES",
+        906: "D3D12_MESSAGE_ID_COMMAND_QUEUE_TOO_MANY_SWAPCHAIN_REFERENCES",
+        907: "D3D12_MESSAGE_ID_EXECUTECOMMANDLISTS_WRONGSWAPCHAINBUFFERREFERENCE",
+        908: "D3D12_MESSAGE_ID_COMMAND_LIST_SETRENDERTARGETS_INVALIDNUMRENDERTARGETS",
+        909: "D3D12_MESSAGE_ID_CREATE_QUEUE_INVALID_TYPE", 910: "D3D12_MESSAGE_ID_CREATE_QUEUE_INVALID_FLAGS",
+        911: "D3D12_MESSAGE_ID_CREATESHAREDRESOURCE_INVALIDFLAGS",
+        912: "D3D12_MESSAGE_ID_CREATESHAREDRESOURCE_INVALIDFORMAT",
+        913: "D3D12_MESSAGE_ID_CREATESHAREDHEAP_INVALIDFLAGS",
+        914: "D3D12_MESSAGE_ID_REFLECTSHAREDPROPERTIES_UNRECOGNIZEDPROPERTIES",
+        915: "D3D12_MESSAGE_ID_REFLECTSHAREDPROPERTIES_INVALIDSIZE",
+        916: "D3D12_MESSAGE_ID_REFLECTSHAREDPROPERTIES_INVALIDOBJECT", 917: "D3D12_MESSAGE_ID_KEYEDMUTEX_INVALIDOBJECT",
+        918: "D3D12_MESSAGE_ID_KEYEDMUTEX_INVALIDKEY", 919: "D3D12_MESSAGE_ID_KEYEDMUTEX_WRONGSTATE",
+        920: "D3D12_MESSAGE_ID_CREATE_QUEUE_INVALID_PRIORITY",
+        921: "D3D12_MESSAGE_ID_OBJECT_DELETED_WHILE_STILL_IN_USE",
+        922: "D3D12_MESSAGE_ID_CREATEPIPELINESTATE_INVALID_FLAGS",
+        923: "D3D12_MESSAGE_ID_HEAP_ADDRESS_RANGE_HAS_NO_RESOURCE",
+        924: "D3D12_MESSAGE_ID_COMMAND_LIST_DRAW_RENDER_TARGET_DELETED",
+        925: "D3D12_MESSAGE_ID_CREATEGRAPHICSPIPELINESTATE_ALL_RENDER_TARGETS_HAVE_UNKNOWN_FORMAT",
+        926: "D3D12_MESSAGE_ID_HEAP_ADDRESS_RANGE_INTERSECTS_MULTIPLE_BUFFERS",
+        927: "D3D12_MESSAGE_ID_EXECUTECOMMANDLISTS_GPU_WRITTEN_READBACK_RESOURCE_MAPPED",
+        929: "D3D12_MESSAGE_ID_UNMAP_RANGE_NOT_EMPTY", 930: "D3D12_MESSAGE_ID_MAP_INVALID_NULLRANGE",
+        931: "D3D12_MESSAGE_ID_UNMAP_INVALID_NULLRANGE", 932: "D3D12_MESSAGE_ID_NO_GRAPHICS_API_SUPPORT",
+        933: "D3D12_MESSAGE_ID_NO_COMPUTE_API_SUPPORT",
+        934: "D3D12_MESSAGE_ID_RESOLVESUBRESOURCE_RESOURCE_FLAGS_NOT_SUPPORTED",
+        935: "D3D12_MESSAGE_ID_GPU_BASED_VALIDATION_ROOT_ARGUMENT_UNINITIALIZED",
+        936: "D3D12_MESSAGE_ID_GPU_BASED_VALIDATION_DESCRIPTOR_HEAP_INDEX_OUT_OF_BOUNDS",
+        937: "D3D12_MESSAGE_ID_GPU_BASED_VALIDATION_DESCRIPTOR_TABLE_REGISTER_INDEX_OUT_OF_BOUNDS",
+        938: "D3D12_MESSAGE_ID_GPU_BASED_VALIDATION_DESCRIPTOR_UNINITIALIZED",
+        939: "D3D12_MESSAGE_ID_GPU_BASED_VALIDATION_DESCRIPTOR_TYPE_MISMATCH",
+        940: "D3D12_MESSAGE_ID_GPU_BASED_VALIDATION_SRV_RESOURCE_DIMENSION_MISMATCH",
+        941: "D3D12_MESSAGE_ID_GPU_BASED_VALIDATION_UAV_RESOURCE_DIMENSION_MISMATCH",
+        942: "D3D12_MESSAGE_ID_GPU_BASED_VALIDATION_INCOMPATIBLE_RESOURCE_STATE",
+        943: "D3D12_MESSAGE_ID_COPYRESOURCE_NULLDST", 944: "D3D12_MESSAGE_ID_COPYRESOURCE_INVALIDDSTRESOURCE",
+        945: "D3D12_MESSAGE_ID_COPYRESOURCE_NULLSRC", 946: "D3D12_MESSAGE_ID_COPYRESOURCE_INVALIDSRCRESOURCE",
+        947: "D3D12_MESSAGE_ID_RESOLVESUBRESOURCE_NULLDST",
+        948: "D3D12_MESSAGE_ID_RESOLVESUBRESOURCE_INVALIDDSTRESOURCE",
+        949: "D3D12_MESSAGE_ID_RESOLVESUBRESOURCE_NULLSRC",
+        950: "D3D12_MESSAGE_ID_RESOLVESUBRESOURCE_INVALIDSRCRESOURCE",
+        951: "D3D12_MESSAGE_ID_PIPELINE_STATE_TYPE_MISMATCH",
+        952: "D3D12_MESSAGE_ID_COMMAND_LIST_DISPATCH_ROOT_SIGNATURE_NOT_SET",
+        953: "D3D12_MESSAGE_ID_COMMAND_LIST_DISPATCH_ROOT_SIGNATURE_MISMATCH",
+        954: "D3D12_MESSAGE_ID_RESOURCE_BARRIER_ZERO_BARRIERS", 955: "D3D12_MESSAGE_ID_BEGIN_END_EVENT_MISMATCH",
+        956: "D3D12_MESSAGE_ID_RESOURCE_BARRIER_POSSIBLE_BEFORE_AFTER_MISMATCH",
+        957: "D3D12_MESSAGE_ID_RESOURCE_BARRIER_MISMATCHING_BEGIN_END",
+        958: "D3D12_MESSAGE_ID_GPU_BASED_VALIDATION_INVALID_RESOURCE",
+        959: "D3D12_MESSAGE_ID_USE_OF_ZERO_REFCOUNT_OBJECT", 960: "D3D12_MESSAGE_ID_OBJECT_EVICTED_WHILE_STILL_IN_USE",
+        961: "D3D12_MESSAGE_ID_GPU_BASED_VALIDATION_ROOT_DESCRIPTOR_ACCESS_OUT_OF_BOUNDS",
+        962: "D3D12_MESSAGE_ID_CREATEPIPELINELIBRARY_INVALIDLIBRARYBLOB",
+        963: "D3D12_MESSAGE_ID_CREATEPIPELINELIBRARY_DRIVERVERSIONMISMATCH",
+        964: "D3D12_MESSAGE_ID_CREATEPIPELINELIBRARY_ADAPTERVERSIONMISMATCH",
+        965: "D3D12_MESSAGE_ID_CREATEPIPELINELIBRARY_UNSUPPORTED", 966: "D3D12_MESSAGE_ID_CREATE_PIPELINELIBRARY",
+        967: "D3D12_MESSAGE_ID_LIVE_PIPELINELIBRARY", 968: "D3D12_MESSAGE_ID_DESTROY_PIPELINELIBRARY",
+        969: "D3D12_MESSAGE_ID_STOREPIPELINE_NONAME", 970: "D3D12_MESSAGE_ID_STOREPIPELINE_DUPLICATENAME",
+        971: "D3D12_MESSAGE_ID_LOADPIPELINE_NAMENOTFOUND", 972: "D3D12_MESSAGE_ID_LOADPIPELINE_INVALIDDESC",
+        973: "D3D12_MESSAGE_ID_PIPELINELIBRARY_SERIALIZE_NOTENOUGHMEMORY",
+        974: "D3D12_MESSAGE_ID_CREATEGRAPHICSPIPELINESTATE_PS_OUTPUT_RT_OUTPUT_MISMATCH",
+        975: "D3D12_MESSAGE_ID_SETEVENTONMULTIPLEFENCECOMPLETION_INVALIDFLAGS",
+        976: "D3D12_MESSAGE_ID_CREATE_QUEUE_VIDEO_NOT_SUPPORTED",
+        977: "D3D12_MESSAGE_ID_CREATE_COMMAND_ALLOCATOR_VIDEO_NOT_SUPPORTED",
+        978: "D3D12_MESSAGE_ID_CREATEQUERY_HEAP_VIDEO_DECODE_STATISTICS_NOT_SUPPORTED",
+        979: "D3D12_MESSAGE_ID_CREATE_VIDEODECODECOMMANDLIST", 980: "D3D12_MESSAGE_ID_CREATE_VIDEODECODER",
+        981: "D3D12_MESSAGE_ID_CREATE_VIDEODECODESTREAM", 982: "D3D12_MESSAGE_ID_LIVE_VIDEODECODECOMMANDLIST",
+        983: "D3D12_MESSAGE_ID_LIVE_VIDEODECODER", 984: "D3D12_MESSAGE_ID_LIVE_VIDEODECODESTREAM",
+        985: "D3D12_MESSAGE_ID_DESTROY_VIDEODECODECOMMANDLIST", 986: "D3D12_MESSAGE_ID_DESTROY_VIDEODECODER",
+        987: "D3D12_MESSAGE_ID_DESTROY_VIDEODECODESTREAM", 988: "D3D12_MESSAGE_ID_DECODE_FRAME_INVALID_PARAMETERS",
+        989: "D3D12_MESSAGE_ID_DEPRECATED_API", 990: "D3D12_MESSAGE_ID_RESOURCE_BARRIER_MISMATCHING_COMMAND_LIST_TYPE",
+        991: "D3D12_MESSAGE_ID_COMMAND_LIST_DESCRIPTOR_TABLE_NOT_SET",
+        992: "D3D12_MESSAGE_ID_COMMAND_LIST_ROOT_CONSTANT_BUFFER_VIEW_NOT_SET",
+        993: "D3D12_MESSAGE_ID_COMMAND_LIST_ROOT_SHADER_RESOURCE_VIEW_NOT_SET",
+        994: "D3D12_MESSAGE_ID_COMMAND_LIST_ROOT_UNORDERED_ACCESS_VIEW_NOT_SET",
+        995: "D3D12_MESSAGE_ID_DISCARD_INVALID_SUBRESOURCE_RANGE",
+        996: "D3D12_MESSAGE_ID_DISCARD_ONE_SUBRESOURCE_FOR_MIPS_WITH_RECTS",
+        997: "D3D12_MESSAGE_ID_DISCARD_NO_RECTS_FOR_NON_TEXTURE2D", 998: "D3D12_MESSAGE_ID_COPY_ON_SAME_SUBRESOURCE",
+        999: "D3D12_MESSAGE_ID_SETRESIDENCYPRIORITY_INVALID_PAGEABLE",
+        1000: "D3D12_MESSAGE_ID_GPU_BASED_VALIDATION_UNSUPPORTED",
+        1001: "D3D12_MESSAGE_ID_STATIC_DESCRIPTOR_INVALID_DESCRIPTOR_CHANGE",
+        1002: "D3D12_MESSAGE_ID_DATA_STATIC_DESCRIPTOR_INVALID_DATA_CHANGE",
+        1003: "D3D12_MESSAGE_ID_DATA_STATIC_WHILE_SET_AT_EXECUTE_DESCRIPTOR_INVALID_DATA_CHANGE",
+        1004: "D3D12_MESSAGE_ID_EXECUTE_BUNDLE_STATIC_DESCRIPTOR_DATA_STATIC_NOT_SET",
+        1005: "D3D12_MESSAGE_ID_GPU_BASED_VALIDATION_RESOURCE_ACCESS_OUT_OF_BOUNDS",
+        1006: "D3D12_MESSAGE_ID_GPU_BASED_VALIDATION_SAMPLER_MODE_MISMATCH",
+        1007: "D3D12_MESSAGE_ID_CREATE_FENCE_INVALID_FLAGS",
+        1008: "D3D12_MESSAGE_ID_RESOURCE_BARRIER_DUPLICATE_SUBRESOURCE_TRANSITIONS",
+        1009: "D3D12_MESSAGE_ID_SETRESIDENCYPRIORITY_INVALID_PRIORITY",
+        1013: "D3D12_MESSAGE_ID_CREATE_DESCRIPTOR_HEAP_LARGE_NUM_DESCRIPTORS", 1014: "D3D12_MESSAGE_ID_BEGIN_EVENT",
+        1015: "D3D12_MESSAGE_ID_END_EVENT", 1016: "D3D12_MESSAGE_ID_CREATEDEVICE_DEBUG_LAYER_STARTUP_OPTIONS",
+        1017: "D3D12_MESSAGE_ID_CREATEDEPTHSTENCILSTATE_DEPTHBOUNDSTEST_UNSUPPORTED",
+        1018: "D3D12_MESSAGE_ID_CREATEPIPELINESTATE_DUPLICATE_SUBOBJECT",
+        1019: "D3D12_MESSAGE_ID_CREATEPIPELINESTATE_UNKNOWN_SUBOBJECT",
+        1020: "D3D12_MESSAGE_ID_CREATEPIPELINESTATE_ZERO_SIZE_STREAM",
+        1021: "D3D12_MESSAGE_ID_CREATEPIPELINESTATE_INVALID_STREAM",
+        1022: "D3D12_MESSAGE_ID_CREATEPIPELINESTATE_CANNOT_DEDUCE_TYPE",
+        1023: "D3D12_MESSAGE_ID_COMMAND_LIST_STATIC_DESCRIPTOR_RESOURCE_DIMENSION_MISMATCH",
+        1024: "D3D12_MESSAGE_ID_CREATE_COMMAND_QUEUE_INSUFFICIENT_PRIVILEGE_FOR_GLOBAL_REALTIME",
+        1025: "D3D12_MESSAGE_ID_CREATE_COMMAND_QUEUE_INSUFFICIENT_HARDWARE_SUPPORT_FOR_GLOBAL_REALTIME",
+        1026: "D3D12_MESSAGE_ID_ATOMICCOPYBUFFER_INVALID_ARCHITECTURE",
+        1027: "D3D12_MESSAGE_ID_ATOMICCOPYBUFFER_NULL_DST",
+        1028: "D3D12_MESSAGE_ID_ATOMICCOPYBUFFER_INVALID_DST_RESOURCE_DIMENSION",
+        1029: "D3D12_MESSAGE_ID_ATOMICCOPYBUFFER_DST_RANGE_OUT_OF_BOUNDS",
+        1030: "D3D12_MESSAGE_ID_ATOMICCOPYBUFFER_NULL_SRC",
+        1031: "D3D12_MESSAGE_ID_ATOMICCOPYBUFFER_INVALID_SRC_RESOURCE_DIMENSION",
+        1032: "D3D12_MESSAGE_ID_ATOMICCOPYBUFFER_SRC_RANGE_OUT_OF_BOUNDS",
+        1033: "D3D12_MESSAGE_ID_ATOMICCOPYBUFFER_INVALID_OFFSET_ALIGNMENT",
+        1034: "D3D12_MESSAGE_ID_ATOMICCOPYBUFFER_NULL_DEPENDENT_RESOURCES",
+        1035: "D3D12_MESSAGE_ID_ATOMICCOPYBUFFER_NULL_DEPENDENT_SUBRESOURCE_RANGES",
+        1036: "D3D12_MESSAGE_ID_ATOMICCOPYBUFFER_INVALID_DEPENDENT_RESOURCE",
+        1037: "D3D12_MESSAGE_ID_ATOMICCOPYBUFFER_INVALID_DEPENDENT_SUBRESOURCE_RANGE",
+        1038: "D3D12_MESSAGE_ID_ATOMICCOPYBUFFER_DEPENDENT_SUBRESOURCE_OUT_OF_BOUNDS",
+        1039: "D3D12_MESSAGE_ID_ATOMICCOPYBUFFER_DEPENDENT_RANGE_OUT_OF_BOUNDS",
+        1040: "D3D12_MESSAGE_ID_ATOMICCOPYBUFFER_ZERO_DEPENDENCIES",
+        1041: "D3D12_MESSAGE_ID_DEVICE_CREATE_SHARED_HANDLE_INVALIDARG",
+        1042: "D3D12_MESSAGE_ID_DESCRIPTOR_HANDLE_WITH_INVALID_RESOURCE",
+        1043: "D3D12_MESSAGE_ID_SETDEPTHBOUNDS_INVALIDARGS",
+        1044: "D3D12_MESSAGE_ID_GPU_BASED_VALIDATION_RESOURCE_STATE_IMPRECISE",
+        1045: "D3D12_MESSAGE_ID_COMMAND_LIST_PIPELINE_STATE_NOT_SET",
+        1046: "D3D12_MESSAGE_ID_CREATEGRAPHICSPIPELINESTATE_SHADER_MODEL_MISMATCH",
+        1047: "D3D12_MESSAGE_ID_OBJECT_ACCESSED_WHILE_STILL_IN_USE",
+        1048: "D3D12_MESSAGE_ID_PROGRAMMABLE_MSAA_UNSUPPORTED", 1049: "D3D12_MESSAGE_ID_SETSAMPLEPOSITIONS_INVALIDARGS",
+        1050: "D3D12_MESSAGE_ID_RESOLVESUBRESOURCEREGION_INVALID_RECT",
+        1051: "D3D12_MESSAGE_ID_CREATE_VIDEODECODECOMMANDQUEUE",
+        1052: "D3D12_MESSAGE_ID_CREATE_VIDEOPROCESSCOMMANDLIST",
+        1053: "D3D12_MESSAGE_ID_CREATE_VIDEOPROCESSCOMMANDQUEUE", 1054: "D3D12_MESSAGE_ID_LIVE_VIDEODECODECOMMANDQUEUE",
+        1055: "D3D12_MESSAGE_ID_LIVE_VIDEOPROCESSCOMMANDLIST", 1056: "D3D12_MESSAGE_ID_LIVE_VIDEOPROCESSCOMMANDQUEUE",
+        1057: "D3D12_MESSAGE_ID_DESTROY_VIDEODECODECOMMANDQUEUE",
+        1058: "D3D12_MESSAGE_ID_DESTROY_VIDEOPROCESSCOMMANDLIST",
+        1059: "D3D12_MESSAGE_ID_DESTROY_VIDEOPROCESSCOMMANDQUEUE", 1060: "D3D12_MESSAGE_ID_CREATE_VIDEOPROCESSOR",
+        1061: "D3D12_MESSAGE_ID_CREATE_VIDEOPROCESSSTREAM", 1062: "D3D12_MESSAGE_ID_LIVE_VIDEOPROCESSOR",
+        1063: "D3D12_MESSAGE_ID_LIVE_VIDEOPROCESSSTREAM", 1064: "D3D12_MESSAGE_ID_DESTROY_VIDEOPROCESSOR",
+        1065: "D3D12_MESSAGE_ID_DESTROY_VIDEOPROCESSSTREAM", 1066: "D3D12_MESSAGE_ID_PROCESS_FRAME_INVALID_PARAMETERS",
+        1067: "D3D12_MESSAGE_ID_COPY_INVALIDLAYOUT", 1068: "D3D12_MESSAGE_ID_CREATE_CRYPTO_SESSION",
+        1069: "D3D12_MESSAGE_ID_CREATE_CRYPTO_SESSION_POLICY",
+        1070: "D3D12_MESSAGE_ID_CREATE_PROTECTED_RESOURCE_SESSION", 1071: "D3D12_MESSAGE_ID_LIVE_CRYPTO_SESSION",
+        1072: "D3D12_MESSAGE_ID_LIVE_CRYPTO_SESSION_POLICY", 1073: "D3D12_MESSAGE_ID_LIVE_PROTECTED_RESOURCE_SESSION",
+        1074: "D3D12_MESSAGE_ID_DESTROY_CRYPTO_SESSION", 1075: "D3D12_MESSAGE_ID_DESTROY_CRYPTO_SESSION_POLICY",
+        1076: "D3D12_MESSAGE_ID_DESTROY_PROTECTED_RESOURCE_SESSION",
+        1077: "D3D12_MESSAGE_ID_PROTECTED_RESOURCE_SESSION_UNSUPPORTED",
+        1078: "D3D12_MESSAGE_ID_FENCE_INVALIDOPERATION",
+        1079: "D3D12_MESSAGE_ID_CREATEQUERY_HEAP_COPY_QUEUE_TIMESTAMPS_NOT_SUPPORTED",
+        1080: "D3D12_MESSAGE_ID_SAMPLEPOSITIONS_MISMATCH_DEFERRED",
+        1081: "D3D12_MESSAGE_ID_SAMPLEPOSITIONS_MISMATCH_RECORDTIME_ASSUMEDFROMFIRSTUSE",
+        1082: "D3D12_MESSAGE_ID_SAMPLEPOSITIONS_MISMATCH_RECORDTIME_ASSUMEDFROMCLEAR",
+        1083: "D3D12_MESSAGE_ID_CREATE_VIDEODECODERHEAP", 1084: "D3D12_MESSAGE_ID_LIVE_VIDEODECODERHEAP",
+        1085: "D3D12_MESSAGE_ID_DESTROY_VIDEODECODERHEAP", 1086: "D3D12_MESSAGE_ID_OPENEXISTINGHEAP_INVALIDARG_RETURN",
+        1087: "D3D12_MESSAGE_ID_OPENEXISTINGHEAP_OUTOFMEMORY_RETURN",
+        1088: "D3D12_MESSAGE_ID_OPENEXISTINGHEAP_INVALIDADDRESS",
+        1089: "D3D12_MESSAGE_ID_OPENEXISTINGHEAP_INVALIDHANDLE",
+        1090: "D3D12_MESSAGE_ID_WRITEBUFFERIMMEDIATE_INVALID_DEST",
+        1091: "D3D12_MESSAGE_ID_WRITEBUFFERIMMEDIATE_INVALID_MODE",
+        1092: "D3D12_MESSAGE_ID_WRITEBUFFERIMMEDIATE_INVALID_ALIGNMENT",
+        1093: "D3D12_MESSAGE_ID_WRITEBUFFERIMMEDIATE_NOT_SUPPORTED",
+        1094: "D3D12_MESSAGE_ID_SETVIEWINSTANCEMASK_INVALIDARGS", 1095: "D3D12_MESSAGE_ID_VIEW_INSTANCING_UNSUPPORTED",
+        1096: "D3D12_MESSAGE_ID_VIEW_INSTANCING_INVALIDARGS",
+        1097: "D3D12_MESSAGE_ID_COPYTEXTUREREGION_MISMATCH_DECODE_REFERENCE_ONLY_FLAG",
+        1098: "D3D12_MESSAGE_ID_COPYRESOURCE_MISMATCH_DECODE_REFERENCE_ONLY_FLAG",
+        1099: "D3D12_MESSAGE_ID_CREATE_VIDEO_DECODE_HEAP_CAPS_FAILURE",
+        1100: "D3D12_MESSAGE_ID_CREATE_VIDEO_DECODE_HEAP_CAPS_UNSUPPORTED",
+        1101: "D3D12_MESSAGE_ID_VIDEO_DECODE_SUPPORT_INVALID_INPUT",
+        1102: "D3D12_MESSAGE_ID_CREATE_VIDEO_DECODER_UNSUPPORTED",
+        1103: "D3D12_MESSAGE_ID_CREATEGRAPHICSPIPELINESTATE_METADATA_ERROR",
+        1104: "D3D12_MESSAGE_ID_CREATEGRAPHICSPIPELINESTATE_VIEW_INSTANCING_VERTEX_SIZE_EXCEEDED",
+        1105: "D3D12_MESSAGE_ID_CREATEGRAPHICSPIPELINESTATE_RUNTIME_INTERNAL_ERROR",
+        1106: "D3D12_MESSAGE_ID_NO_VIDEO_API_SUPPORT", 1107: "D3D12_MESSAGE_ID_VIDEO_PROCESS_SUPPORT_INVALID_INPUT",
+        1108: "D3D12_MESSAGE_ID_CREATE_VIDEO_PROCESSOR_CAPS_FAILURE",
+        1109: "D3D12_MESSAGE_ID_VIDEO_PROCESS_SUPPORT_UNSUPPORTED_FORMAT",
+        1110: "D3D12_MESSAGE_ID_VIDEO_DECODE_FRAME_INVALID_ARGUMENT",
+        1111: "D3D12_MESSAGE_ID_ENQUEUE_MAKE_RESIDENT_INVALID_FLAGS",
+        1112: "D3D12_MESSAGE_ID_OPENEXISTINGHEAP_UNSUPPORTED",
+        1113: "D3D12_MESSAGE_ID_VIDEO_PROCESS_FRAMES_INVALID_ARGUMENT",
+        1114: "D3D12_MESSAGE_ID_VIDEO_DECODE_SUPPORT_UNSUPPORTED", 1115: "D3D12_MESSAGE_ID_CREATE_COMMANDRECORDER",
+        1116: "D3D12_MESSAGE_ID_LIVE_COMMANDRECORDER", 1117: "D3D12_MESSAGE_ID_DESTROY_COMMANDRECORDER",
+        1118: "D3D12_MESSAGE_ID_CREATE_COMMAND_RECORDER_VIDEO_NOT_SUPPORTED",
+        1119: "D3D12_MESSAGE_ID_CREATE_COMMAND_RECORDER_INVALID_SUPPORT_FLAGS",
+        1120: "D3D12_MESSAGE_ID_CREATE_COMMAND_RECORDER_INVALID_FLAGS",
+        1121: "D3D12_MESSAGE_ID_CREATE_COMMAND_RECORDER_MORE_RECORDERS_THAN_LOGICAL_PROCESSORS",
+        1122: "D3D12_MESSAGE_ID_CREATE_COMMANDPOOL", 1123: "D3D12_MESSAGE_ID_LIVE_COMMANDPOOL",
+        1124: "D3D12_MESSAGE_ID_DESTROY_COMMANDPOOL", 1125: "D3D12_MESSAGE_ID_CREATE_COMMAND_POOL_INVALID_FLAGS",
+        1126: "D3D12_MESSAGE_ID_CREATE_COMMAND_LIST_VIDEO_NOT_SUPPORTED",
+        1127: "D3D12_MESSAGE_ID_COMMAND_RECORDER_SUPPORT_FLAGS_MISMATCH",
+        1128: "D3D12_MESSAGE_ID_COMMAND_RECORDER_CONTENTION",
+        1129: "D3D12_MESSAGE_ID_COMMAND_RECORDER_USAGE_WITH_CREATECOMMANDLIST_COMMAND_LIST",
+        1130: "D3D12_MESSAGE_ID_COMMAND_ALLOCATOR_USAGE_WITH_CREATECOMMANDLIST1_COMMAND_LIST",
+        1131: "D3D12_MESSAGE_ID_CANNOT_EXECUTE_EMPTY_COMMAND_LIST",
+        1132: "D3D12_MESSAGE_ID_CANNOT_RESET_COMMAND_POOL_WITH_OPEN_COMMAND_LISTS",
+        1133: "D3D12_MESSAGE_ID_CANNOT_USE_COMMAND_RECORDER_WITHOUT_CURRENT_TARGET",
+        1134: "D3D12_MESSAGE_ID_CANNOT_CHANGE_COMMAND_RECORDER_TARGET_WHILE_RECORDING",
+        1135: "D3D12_MESSAGE_ID_COMMAND_POOL_SYNC", 1136: "D3D12_MESSAGE_ID_EVICT_UNDERFLOW",
+        1137: "D3D12_MESSAGE_ID_CREATE_META_COMMAND", 1138: "D3D12_MESSAGE_ID_LIVE_META_COMMAND",
+        1139: "D3D12_MESSAGE_ID_DESTROY_META_COMMAND", 1140: "D3D12_MESSAGE_ID_COPYBUFFERREGION_INVALID_DST_RESOURCE",
+        1141: "D3D12_MESSAGE_ID_COPYBUFFERREGION_INVALID_SRC_RESOURCE",
+        1142: "D3D12_MESSAGE_ID_ATOMICCOPYBUFFER_INVALID_DST_RESOURCE",
+        1143: "D3D12_MESSAGE_ID_ATOMICCOPYBUFFER_INVALID_SRC_RESOURCE",
+        1144: "D3D12_MESSAGE_ID_CREATEPLACEDRESOURCEONBUFFER_NULL_BUFFER",
+        1145: "D3D12_MESSAGE_ID_CREATEPLACEDRESOURCEONBUFFER_NULL_RESOURCE_DESC",
+        1146: "D3D12_MESSAGE_ID_CREATEPLACEDRESOURCEONBUFFER_UNSUPPORTED",
+        1147: "D3D12_MESSAGE_ID_CREATEPLACEDRESOURCEONBUFFER_INVALID_BUFFER_DIMENSION",
+        1148: "D3D12_MESSAGE_ID_CREATEPLACEDRESOURCEONBUFFER_INVALID_BUFFER_FLAGS",
+        1149: "D3D12_MESSAGE_ID_CREATEPLACEDRESOURCEONBUFFER_INVALID_BUFFER_OFFSET",
+        1150: "D3D12_MESSAGE_ID_CREATEPLACEDRESOURCEONBUFFER_INVALID_RESOURCE_DIMENSION",
+        1151: "D3D12_MESSAGE_ID_CREATEPLACEDRESOURCEONBUFFER_INVALID_RESOURCE_FLAGS",
+        1152: "D3D12_MESSAGE_ID_CREATEPLACEDRESOURCEONBUFFER_OUTOFMEMORY_RETURN",
+        1153: "D3D12_MESSAGE_ID_CANNOT_CREATE_GRAPHICS_AND_VIDEO_COMMAND_RECORDER",
+        1154: "D3D12_MESSAGE_ID_UPDATETILEMAPPINGS_POSSIBLY_MISMATCHING_PROPERTIES",
+        1155: "D3D12_MESSAGE_ID_CREATE_COMMAND_LIST_INVALID_COMMAND_LIST_TYPE",
+        1156: "D3D12_MESSAGE_ID_CLEARUNORDEREDACCESSVIEW_INCOMPATIBLE_WITH_STRUCTURED_BUFFERS",
+        1157: "D3D12_MESSAGE_ID_COMPUTE_ONLY_DEVICE_OPERATION_UNSUPPORTED",
+        1158: "D3D12_MESSAGE_ID_BUILD_RAYTRACING_ACCELERATION_STRUCTURE_INVALID",
+        1159: "D3D12_MESSAGE_ID_EMIT_RAYTRACING_ACCELERATION_STRUCTURE_POSTBUILD_INFO_INVALID",
+        1160: "D3D12_MESSAGE_ID_COPY_RAYTRACING_ACCELERATION_STRUCTURE_INVALID",
+        1161: "D3D12_MESSAGE_ID_DISPATCH_RAYS_INVALID",
+        1162: "D3D12_MESSAGE_ID_GET_RAYTRACING_ACCELERATION_STRUCTURE_PREBUILD_INFO_INVALID",
+        1163: "D3D12_MESSAGE_ID_CREATE_LIFETIMETRACKER", 1164: "D3D12_MESSAGE_ID_LIVE_LIFETIMETRACKER",
+        1165: "D3D12_MESSAGE_ID_DESTROY_LIFETIMETRACKER", 1166: "D3D12_MESSAGE_ID_DESTROYOWNEDOBJECT_OBJECTNOTOWNED",
+        1167: "D3D12_MESSAGE_ID_CREATE_TRACKEDWORKLOAD", 1168: "D3D12_MESSAGE_ID_LIVE_TRACKEDWORKLOAD",
+        1169: "D3D12_MESSAGE_ID_DESTROY_TRACKEDWORKLOAD", 1170: "D3D12_MESSAGE_ID_RENDER_PASS_ERROR",
+        1171: "D3D12_MESSAGE_ID_META_COMMAND_ID_INVALID", 1172: "D3D12_MESSAGE_ID_META_COMMAND_UNSUPPORTED_PARAMS",
+        1173: "D3D12_MESSAGE_ID_META_COMMAND_FAILED_ENUMERATION",
+        1174: "D3D12_MESSAGE_ID_META_COMMAND_PARAMETER_SIZE_MISMATCH",
+        1175: "D3D12_MESSAGE_ID_UNINITIALIZED_META_COMMAND",
+        1176: "D3D12_MESSAGE_ID_META_COMMAND_INVALID_GPU_VIRTUAL_ADDRESS",
+        1177: "D3D12_MESSAGE_ID_CREATE_VIDEOENCODECOMMANDLIST", 1178: "D3D12_MESSAGE_ID_LIVE_VIDEOENCODECOMMANDLIST",
+        1179: "D3D12_MESSAGE_ID_DESTROY_VIDEOENCODECOMMANDLIST",
+        1180: "D3D12_MESSAGE_ID_CREATE_VIDEOENCODECOMMANDQUEUE", 1181: "D3D12_MESSAGE_ID_LIVE_VIDEOENCODECOMMANDQUEUE",
+        1182: "D3D12_MESSAGE_ID_DESTROY_VIDEOENCODECOMMANDQUEUE", 1183: "D3D12_MESSAGE_ID_CREATE_VIDEOMOTIONESTIMATOR",
+        1184: "D3D12_MESSAGE_ID_LIVE_VIDEOMOTIONESTIMATOR", 1185: "D3D12_MESSAGE_ID_DESTROY_VIDEOMOTIONESTIMATOR",
+        1186: "D3D12_MESSAGE_ID_CREATE_VIDEOMOTIONVECTORHEAP", 1187: "D3D12_MESSAGE_ID_LIVE_VIDEOMOTIONVECTORHEAP",
+        1188: "D3D12_MESSAGE_ID_DESTROY_VIDEOMOTIONVECTORHEAP", 1189: "D3D12_MESSAGE_ID_MULTIPLE_TRACKED_WORKLOADS",
+        1190: "D3D12_MESSAGE_ID_MULTIPLE_TRACKED_WORKLOAD_PAIRS",
+        1191: "D3D12_MESSAGE_ID_OUT_OF_ORDER_TRACKED_WORKLOAD_PAIR",
+        1192: "D3D12_MESSAGE_ID_CANNOT_ADD_TRACKED_WORKLOAD", 1193: "D3D12_MESSAGE_ID_INCOMPLETE_TRACKED_WORKLOAD_PAIR",
+        1194: "D3D12_MESSAGE_ID_CREATE_STATE_OBJECT_ERROR", 1195: "D3D12_MESSAGE_ID_GET_SHADER_IDENTIFIER_ERROR",
+        1196: "D3D12_MESSAGE_ID_GET_SHADER_STACK_SIZE_ERROR", 1197: "D3D12_MESSAGE_ID_GET_PIPELINE_STACK_SIZE_ERROR",
+        1198: "D3D12_MESSAGE_ID_SET_PIPELINE_STACK_SIZE_ERROR",
+        1199: "D3D12_MESSAGE_ID_GET_SHADER_IDENTIFIER_SIZE_INVALID",
+        1200: "D3D12_MESSAGE_ID_CHECK_DRIVER_MATCHING_IDENTIFIER_INVALID",
+        1201: "D3D12_MESSAGE_ID_CHECK_DRIVER_MATCHING_IDENTIFIER_DRIVER_REPORTED_ISSUE",
+        1202: "D3D12_MESSAGE_ID_RENDER_PASS_INVALID_RESOURCE_BARRIER",
+        1203: "D3D12_MESSAGE_ID_RENDER_PASS_DISALLOWED_API_CALLED",
+        1204: "D3D12_MESSAGE_ID_RENDER_PASS_CANNOT_NEST_RENDER_PASSES",
+        1205: "D3D12_MESSAGE_ID_RENDER_PASS_CANNOT_END_WITHOUT_BEGIN",
+        1206: "D3D12_MESSAGE_ID_RENDER_PASS_CANNOT_CLOSE_COMMAND_LIST",
+        1207: "D3D12_MESSAGE_ID_RENDER_PASS_GPU_WORK_WHILE_SUSPENDED",
+        1208: "D3D12_MESSAGE_ID_RENDER_PASS_MISMATCHING_SUSPEND_RESUME",
+        1209: "D3D12_MESSAGE_ID_RENDER_PASS_NO_PRIOR_SUSPEND_WITHIN_EXECUTECOMMANDLISTS",
+        1210: "D3D12_MESSAGE_ID_RENDER_PASS_NO_SUBSEQUENT_RESUME_WITHIN_EXECUTECOMMANDLISTS",
+        1211: "D3D12_MESSAGE_ID_TRACKED_WORKLOAD_COMMAND_QUEUE_MISMATCH",
+        1212: "D3D12_MESSAGE_ID_TRACKED_WORKLOAD_NOT_SUPPORTED",
+        1213: "D3D12_MESSAGE_ID_RENDER_PASS_MISMATCHING_NO_ACCESS",
+        1214: "D3D12_MESSAGE_ID_RENDER_PASS_UNSUPPORTED_RESOLVE",
+        1215: "D3D12_MESSAGE_ID_CLEARUNORDEREDACCESSVIEW_INVALID_RESOURCE_PTR",
+        1216: "D3D12_MESSAGE_ID_WINDOWS7_FENCE_OUTOFORDER_SIGNAL",
+        1217: "D3D12_MESSAGE_ID_WINDOWS7_FENCE_OUTOFORDER_WAIT",
+        1218: "D3D12_MESSAGE_ID_VIDEO_CREATE_MOTION_ESTIMATOR_INVALID_ARGUMENT",
+        1219: "D3D12_MESSAGE_ID_VIDEO_CREATE_MOTION_VECTOR_HEAP_INVALID_ARGUMENT",
+        1220: "D3D12_MESSAGE_ID_ESTIMATE_MOTION_INVALID_ARGUMENT",
+        1221: "D3D12_MESSAGE_ID_RESOLVE_MOTION_VECTOR_HEAP_INVALID_ARGUMENT",
+        1222: "D3D12_MESSAGE_ID_GETGPUVIRTUALADDRESS_INVALID_HEAP_TYPE",
+        1223: "D3D12_MESSAGE_ID_SET_BACKGROUND_PROCESSING_MODE_INVALID_ARGUMENT",
+        1224: "D3D12_MESSAGE_ID_CREATE_COMMAND_LIST_INVALID_COMMAND_LIST_TYPE_FOR_FEATURE_LEVEL",
+        1225: "D3D12_MESSAGE_ID_CREATE_VIDEOEXTENSIONCOMMAND", 1226: "D3D12_MESSAGE_ID_LIVE_VIDEOEXTENSIONCOMMAND",
+        1227: "D3D12_MESSAGE_ID_DESTROY_VIDEOEXTENSIONCOMMAND",
+        1228: "D3D12_MESSAGE_ID_INVALID_VIDEO_EXTENSION_COMMAND_ID",
+        1229: "D3D12_MESSAGE_ID_VIDEO_EXTENSION_COMMAND_INVALID_ARGUMENT",
+        1230: "D3D12_MESSAGE_ID_CREATE_ROOT_SIGNATURE_NOT_UNIQUE_IN_DXIL_LIBRARY",
+        1231: "D3D12_MESSAGE_ID_VARIABLE_SHADING_RATE_NOT_ALLOWED_WITH_TIR",
+        1232: "D3D12_MESSAGE_ID_GEOMETRY_SHADER_OUTPUTTING_BOTH_VIEWPORT_ARRAY_INDEX_AND_SHADING_RATE_NOT_SUPPORTED_ON_DEVICE",
+        1233: "D3D12_MESSAGE_ID_RSSETSHADING_RATE_INVALID_SHADING_RATE",
+        1234: "D3D12_MESSAGE_ID_RSSETSHADING_RATE_SHADING_RATE_NOT_PERMITTED_BY_CAP",
+        1235: "D3D12_MESSAGE_ID_RSSETSHADING_RATE_INVALID_COMBINER",
+        1236: "D3D12_MESSAGE_ID_RSSETSHADINGRATEIMAGE_REQUIRES_TIER_2",
+        1237: "D3D12_MESSAGE_ID_RSSETSHADINGRATE_REQUIRES_TIER_1",
+        1238: "D3D12_MESSAGE_ID_SHADING_RATE_IMAGE_INCORRECT_FORMAT",
+        1239: "D3D12_MESSAGE_ID_SHADING_RATE_IMAGE_INCORRECT_ARRAY_SIZE",
+        1240: "D3D12_MESSAGE_ID_SHADING_RATE_IMAGE_INCORRECT_MIP_LEVEL",
+        1241: "D3D12_MESSAGE_ID_SHADING_RATE_IMAGE_INCORRECT_SAMPLE_COUNT",
+        1242: "D3D12_MESSAGE_ID_SHADING_RATE_IMAGE_INCORRECT_SAMPLE_QUALITY",
+        1243: "D3D12_MESSAGE_ID_NON_RETAIL_SHADER_MODEL_WONT_VALIDATE",
+        1244: "D3D12_MESSAGE_ID_CREATEGRAPHICSPIPELINESTATE_AS_ROOT_SIGNATURE_MISMATCH",
+        1245: "D3D12_MESSAGE_ID_CREATEGRAPHICSPIPELINESTATE_MS_ROOT_SIGNATURE_MISMATCH",
+        1246: "D3D12_MESSAGE_ID_ADD_TO_STATE_OBJECT_ERROR",
+        1247: "D3D12_MESSAGE_ID_CREATE_PROTECTED_RESOURCE_SESSION_INVALID_ARGUMENT",
+        1248: "D3D12_MESSAGE_ID_CREATEGRAPHICSPIPELINESTATE_MS_PSO_DESC_MISMATCH",
+        1249: "D3D12_MESSAGE_ID_CREATEPIPELINESTATE_MS_INCOMPLETE_TYPE",
+        1250: "D3D12_MESSAGE_ID_CREATEGRAPHICSPIPELINESTATE_AS_NOT_MS_MISMATCH",
+        1251: "D3D12_MESSAGE_ID_CREATEGRAPHICSPIPELINESTATE_MS_NOT_PS_MISMATCH",
+        1252: "D3D12_MESSAGE_ID_NONZERO_SAMPLER_FEEDBACK_MIP_REGION_WITH_INCOMPATIBLE_FORMAT",
+        1253: "D3D12_MESSAGE_ID_CREATEGRAPHICSPIPELINESTATE_INPUTLAYOUT_SHADER_MISMATCH",
+        1254: "D3D12_MESSAGE_ID_EMPTY_DISPATCH",
+        1255: "D3D12_MESSAGE_ID_RESOURCE_FORMAT_REQUIRES_SAMPLER_FEEDBACK_CAPABILITY",
+        1256: "D3D12_MESSAGE_ID_SAMPLER_FEEDBACK_MAP_INVALID_MIP_REGION",
+        1257: "D3D12_MESSAGE_ID_SAMPLER_FEEDBACK_MAP_INVALID_DIMENSION",
+        1258: "D3D12_MESSAGE_ID_SAMPLER_FEEDBACK_MAP_INVALID_SAMPLE_COUNT",
+        1259: "D3D12_MESSAGE_ID_SAMPLER_FEEDBACK_MAP_INVALID_SAMPLE_QUALITY",
+        1260: "D3D12_MESSAGE_ID_SAMPLER_FEEDBACK_MAP_INVALID_LAYOUT",
+        1261: "D3D12_MESSAGE_ID_SAMPLER_FEEDBACK_MAP_REQUIRES_UNORDERED_ACCESS_FLAG",
+        1262: "D3D12_MESSAGE_ID_SAMPLER_FEEDBACK_CREATE_UAV_NULL_ARGUMENTS",
+        1263: "D3D12_MESSAGE_ID_SAMPLER_FEEDBACK_UAV_REQUIRES_SAMPLER_FEEDBACK_CAPABILITY",
+        1264: "D3D12_MESSAGE_ID_SAMPLER_FEEDBACK_CREATE_UAV_REQUIRES_FEEDBACK_MAP_FORMAT",
+        1265: "D3D12_MESSAGE_ID_CREATEMESHSHADER_INVALIDSHADERBYTECODE",
+        1266: "D3D12_MESSAGE_ID_CREATEMESHSHADER_OUTOFMEMORY",
+        1267: "D3D12_MESSAGE_ID_CREATEMESHSHADERWITHSTREAMOUTPUT_INVALIDSHADERTYPE",
+        1268: "D3D12_MESSAGE_ID_RESOLVESUBRESOURCE_SAMPLER_FEEDBACK_TRANSCODE_INVALID_FORMAT",
+        1269: "D3D12_MESSAGE_ID_RESOLVESUBRESOURCE_SAMPLER_FEEDBACK_INVALID_MIP_LEVEL_COUNT",
+        1270: "D3D12_MESSAGE_ID_RESOLVESUBRESOURCE_SAMPLER_FEEDBACK_TRANSCODE_ARRAY_SIZE_MISMATCH",
+        1271: "D3D12_MESSAGE_ID_SAMPLER_FEEDBACK_CREATE_UAV_MISMATCHING_TARGETED_RESOURCE",
+        1272: "D3D12_MESSAGE_ID_CREATEMESHSHADER_OUTPUTEXCEEDSMAXSIZE",
+        1273: "D3D12_MESSAGE_ID_CREATEMESHSHADER_GROUPSHAREDEXCEEDSMAXSIZE",
+        1274: "D3D12_MESSAGE_ID_VERTEX_SHADER_OUTPUTTING_BOTH_VIEWPORT_ARRAY_INDEX_AND_SHADING_RATE_NOT_SUPPORTED_ON_DEVICE",
+        1275: "D3D12_MESSAGE_ID_MESH_SHADER_OUTPUTTING_BOTH_VIEWPORT_ARRAY_INDEX_AND_SHADING_RATE_NOT_SUPPORTED_ON_DEVICE",
+        1276: "D3D12_MESSAGE_ID_CREATEMESHSHADER_MISMATCHEDASMSPAYLOADSIZE",
+        1277: "D3D12_MESSAGE_ID_CREATE_ROOT_SIGNATURE_UNBOUNDED_STATIC_DESCRIPTORS",
+        1278: "D3D12_MESSAGE_ID_CREATEAMPLIFICATIONSHADER_INVALIDSHADERBYTECODE",
+        1279: "D3D12_MESSAGE_ID_CREATEAMPLIFICATIONSHADER_OUTOFMEMORY",
+        1280: "D3D12_MESSAGE_ID_CREATE_SHADERCACHESESSION", 1281: "D3D12_MESSAGE_ID_LIVE_SHADERCACHESESSION",
+        1282: "D3D12_MESSAGE_ID_DESTROY_SHADERCACHESESSION",
+        1283: "D3D12_MESSAGE_ID_CREATESHADERCACHESESSION_INVALIDARGS",
+        1284: "D3D12_MESSAGE_ID_CREATESHADERCACHESESSION_DISABLED",
+        1285: "D3D12_MESSAGE_ID_CREATESHADERCACHESESSION_ALREADYOPEN",
+        1286: "D3D12_MESSAGE_ID_SHADERCACHECONTROL_DEVELOPERMODE",
+        1287: "D3D12_MESSAGE_ID_SHADERCACHECONTROL_INVALIDFLAGS",
+        1288: "D3D12_MESSAGE_ID_SHADERCACHECONTROL_STATEALREADYSET",
+        1289: "D3D12_MESSAGE_ID_SHADERCACHECONTROL_IGNOREDFLAG",
+        1290: "D3D12_MESSAGE_ID_SHADERCACHESESSION_STOREVALUE_ALREADYPRESENT",
+        1291: "D3D12_MESSAGE_ID_SHADERCACHESESSION_STOREVALUE_HASHCOLLISION",
+        1292: "D3D12_MESSAGE_ID_SHADERCACHESESSION_STOREVALUE_CACHEFULL",
+        1293: "D3D12_MESSAGE_ID_SHADERCACHESESSION_FINDVALUE_NOTFOUND",
+        1294: "D3D12_MESSAGE_ID_SHADERCACHESESSION_CORRUPT", 1295: "D3D12_MESSAGE_ID_SHADERCACHESESSION_DISABLED",
+        1296: "D3D12_MESSAGE_ID_OVERSIZED_DISPATCH", 1297: "D3D12_MESSAGE_ID_CREATE_VIDEOENCODER",
+        1298: "D3D12_MESSAGE_ID_LIVE_VIDEOENCODER", 1299: "D3D12_MESSAGE_ID_DESTROY_VIDEOENCODER",
+        1300: "D3D12_MESSAGE_ID_CREATE_VIDEOENCODERHEAP", 1301: "D3D12_MESSAGE_ID_LIVE_VIDEOENCODERHEAP",
+        1302: "D3D12_MESSAGE_ID_DESTROY_VIDEOENCODERHEAP",
+        1303: "D3D12_MESSAGE_ID_COPYTEXTUREREGION_MISMATCH_ENCODE_REFERENCE_ONLY_FLAG",
+        1304: "D3D12_MESSAGE_ID_COPYRESOURCE_MISMATCH_ENCODE_REFERENCE_ONLY_FLAG",
+        1305: "D3D12_MESSAGE_ID_ENCODE_FRAME_INVALID_PARAMETERS",
+        1306: "D3D12_MESSAGE_ID_ENCODE_FRAME_UNSUPPORTED_PARAMETERS",
+        1307: "D3D12_MESSAGE_ID_RESOLVE_ENCODER_OUTPUT_METADATA_INVALID_PARAMETERS",
+        1308: "D3D12_MESSAGE_ID_RESOLVE_ENCODER_OUTPUT_METADATA_UNSUPPORTED_PARAMETERS",
+        1309: "D3D12_MESSAGE_ID_CREATE_VIDEO_ENCODER_INVALID_PARAMETERS",
+        1310: "D3D12_MESSAGE_ID_CREATE_VIDEO_ENCODER_UNSUPPORTED_PARAMETERS",
+        1311: "D3D12_MESSAGE_ID_CREATE_VIDEO_ENCODER_HEAP_INVALID_PARAMETERS",
+        1312: "D3D12_MESSAGE_ID_CREATE_VIDEO_ENCODER_HEAP_UNSUPPORTED_PARAMETERS",
+        1313: "D3D12_MESSAGE_ID_CREATECOMMANDLIST_NULL_COMMANDALLOCATOR",
+        1314: "D3D12_MESSAGE_ID_CLEAR_UNORDERED_ACCESS_VIEW_INVALID_DESCRIPTOR_HANDLE",
+        1315: "D3D12_MESSAGE_ID_DESCRIPTOR_HEAP_NOT_SHADER_VISIBLE",
+        1316: "D3D12_MESSAGE_ID_CREATEBLENDSTATE_BLENDOP_WARNING",
+        1317: "D3D12_MESSAGE_ID_CREATEBLENDSTATE_BLENDOPALPHA_WARNING",
+        1318: "D3D12_MESSAGE_ID_WRITE_COMBINE_PERFORMANCE_WARNING",
+        1319: "D3D12_MESSAGE_ID_RESOLVE_QUERY_INVALID_QUERY_STATE", 1320: "D3D12_MESSAGE_ID_SETPRIVATEDATA_NO_ACCESS",
+        1321: "D3D12_MESSAGE_ID_COMMAND_LIST_STATIC_DESCRIPTOR_SAMPLER_MODE_MISMATCH",
+        1322: "D3D12_MESSAGE_ID_GETCOPYABLEFOOTPRINTS_UNSUPPORTED_BUFFER_WIDTH",
+        1323: "D3D12_MESSAGE_ID_CREATEMESHSHADER_TOPOLOGY_MISMATCH",
+        1324: "D3D12_MESSAGE_ID_VRS_SUM_COMBINER_REQUIRES_CAPABILITY",
+        1325: "D3D12_MESSAGE_ID_SETTING_SHADING_RATE_FROM_MS_REQUIRES_CAPABILITY",
+        1326: "D3D12_MESSAGE_ID_SHADERCACHESESSION_SHADERCACHEDELETE_NOTSUPPORTED",
+        1327: "D3D12_MESSAGE_ID_SHADERCACHECONTROL_SHADERCACHECLEAR_NOTSUPPORTED",
+        1328: "D3D12_MESSAGE_ID_CREATERESOURCE_STATE_IGNORED",
+        1329: "D3D12_MESSAGE_ID_UNUSED_CROSS_EXECUTE_SPLIT_BARRIER",
+        1330: "D3D12_MESSAGE_ID_DEVICE_OPEN_SHARED_HANDLE_ACCESS_DENIED",
+        1331: "D3D12_MESSAGE_ID_INCOMPATIBLE_BARRIER_VALUES", 1332: "D3D12_MESSAGE_ID_INCOMPATIBLE_BARRIER_ACCESS",
+        1333: "D3D12_MESSAGE_ID_INCOMPATIBLE_BARRIER_SYNC", 1334: "D3D12_MESSAGE_ID_INCOMPATIBLE_BARRIER_LAYOUT",
+        1335: "D3D12_MESSAGE_ID_INCOMPATIBLE_BARRIER_TYPE",
+        1336: "D3D12_MESSAGE_ID_OUT_OF_BOUNDS_BARRIER_SUBRESOURCE_RANGE",
+        1337: "D3D12_MESSAGE_ID_INCOMPATIBLE_BARRIER_RESOURCE_DIMENSION",
+        1338: "D3D12_MESSAGE_ID_SET_SCISSOR_RECTS_INVALID_RECT",
+        1339: "D3D12_MESSAGE_ID_SHADING_RATE_SOURCE_REQUIRES_DIMENSION_TEXTURE2D",
+        1340: "D3D12_MESSAGE_ID_BUFFER_BARRIER_SUBREGION_OUT_OF_BOUNDS",
+        1341: "D3D12_MESSAGE_ID_UNSUPPORTED_BARRIER_LAYOUT",
+        1342: "D3D12_MESSAGE_ID_CREATERESOURCEANDHEAP_INVALID_PARAMETERS",
+        1343: "D3D12_MESSAGE_ID_ENHANCED_BARRIERS_NOT_SUPPORTED",
+        1346: "D3D12_MESSAGE_ID_LEGACY_BARRIER_VALIDATION_FORCED_ON",
+        1347: "D3D12_MESSAGE_ID_EMPTY_ROOT_DESCRIPTOR_TABLE",
+        1348: "D3D12_MESSAGE_ID_COMMAND_LIST_DRAW_ELEMENT_OFFSET_UNALIGNED",
+        1349: "D3D12_MESSAGE_ID_ALPHA_BLEND_FACTOR_NOT_SUPPORTED",
+        1350: "D3D12_MESSAGE_ID_BARRIER_INTEROP_INVALID_LAYOUT", 1351: "D3D12_MESSAGE_ID_BARRIER_INTEROP_INVALID_STATE",
+        1352: "D3D12_MESSAGE_ID_GRAPHICS_PIPELINE_STATE_DESC_ZERO_SAMPLE_MASK",
+        1353: "D3D12_MESSAGE_ID_INDEPENDENT_STENCIL_REF_NOT_SUPPORTED",
+        1354: "D3D12_MESSAGE_ID_CREATEDEPTHSTENCILSTATE_INDEPENDENT_MASKS_UNSUPPORTED",
+        1355: "D3D12_MESSAGE_ID_TEXTURE_BARRIER_SUBRESOURCES_OUT_OF_BOUNDS",
+        1356: "D3D12_MESSAGE_ID_NON_OPTIMAL_BARRIER_ONLY_EXECUTE_COMMAND_LISTS",
+        1357: "D3D12_MESSAGE_ID_EXECUTE_INDIRECT_ZERO_COMMAND_COUNT",
+        1358: "D3D12_MESSAGE_ID_GPU_BASED_VALIDATION_INCOMPATIBLE_TEXTURE_LAYOUT",
+        1359: "D3D12_MESSAGE_ID_DYNAMIC_INDEX_BUFFER_STRIP_CUT_NOT_SUPPORTED",
+        1360: "D3D12_MESSAGE_ID_PRIMITIVE_TOPOLOGY_TRIANGLE_FANS_NOT_SUPPORTED",
+        1361: "D3D12_MESSAGE_ID_CREATE_SAMPLER_COMPARISON_FUNC_IGNORED",
+        1362: "D3D12_MESSAGE_ID_CREATEHEAP_INVALIDHEAPTYPE",
+        1363: "D3D12_MESSAGE_ID_CREATERESOURCEANDHEAP_INVALIDHEAPTYPE",
+        1364: "D3D12_MESSAGE_ID_DYNAMIC_DEPTH_BIAS_NOT_SUPPORTED",
+        1365: "D3D12_MESSAGE_ID_CREATERASTERIZERSTATE_NON_WHOLE_DYNAMIC_DEPTH_BIAS",
+        1366: "D3D12_MESSAGE_ID_DYNAMIC_DEPTH_BIAS_FLAG_MISSING",
+        1367: "D3D12_MESSAGE_ID_DYNAMIC_DEPTH_BIAS_NO_PIPELINE",
+        1368: "D3D12_MESSAGE_ID_DYNAMIC_INDEX_BUFFER_STRIP_CUT_FLAG_MISSING",
+        1369: "D3D12_MESSAGE_ID_DYNAMIC_INDEX_BUFFER_STRIP_CUT_NO_PIPELINE",
+        1370: "D3D12_MESSAGE_ID_NONNORMALIZED_COORDINATE_SAMPLING_NOT_SUPPORTED",
+        1371: "D3D12_MESSAGE_ID_INVALID_CAST_TARGET",
+        1372: "D3D12_MESSAGE_ID_RENDER_PASS_COMMANDLIST_INVALID_END_STATE",
+        1373: "D3D12_MESSAGE_ID_RENDER_PASS_COMMANDLIST_INVALID_START_STATE",
+        1374: "D3D12_MESSAGE_ID_RENDER_PASS_MISMATCHING_ACCESS",
+        1375: "D3D12_MESSAGE_ID_RENDER_PASS_MISMATCHING_LOCAL_PRESERVE_PARAMETERS",
+        1376: "D3D12_MESSAGE_ID_RENDER_PASS_LOCAL_PRESERVE_RENDER_PARAMETERS_ERROR",
+        1377: "D3D12_MESSAGE_ID_RENDER_PASS_LOCAL_DEPTH_STENCIL_ERROR",
+        1378: "D3D12_MESSAGE_ID_DRAW_POTENTIALLY_OUTSIDE_OF_VALID_RENDER_AREA",
+        1379: "D3D12_MESSAGE_ID_CREATERASTERIZERSTATE_INVALID_LINERASTERIZATIONMODE",
+        1380: "D3D12_MESSAGE_ID_CREATERESOURCE_INVALIDALIGNMENT_SMALLRESOURCE",
+        1381: "D3D12_MESSAGE_ID_GENERIC_DEVICE_OPERATION_UNSUPPORTED",
+        1382: "D3D12_MESSAGE_ID_CREATEGRAPHICSPIPELINESTATE_RENDER_TARGET_WRONG_WRITE_MASK",
+        1383: "D3D12_MESSAGE_ID_PROBABLE_PIX_EVENT_LEAK", 1384: "D3D12_MESSAGE_ID_PIX_EVENT_UNDERFLOW",
+        1385: "D3D12_MESSAGE_ID_RECREATEAT_INVALID_TARGET", 1386: "D3D12_MESSAGE_ID_RECREATEAT_INSUFFICIENT_SUPPORT",
+        1387: "D3D12_MESSAGE_ID_GPU_BASED_VALIDATION_STRUCTURED_BUFFER_STRIDE_MISMATCH",
+        1388: "D3D12_MESSAGE_ID_DISPATCH_GRAPH_INVALID",
+        1389: "D3D12_MESSAGE_ID_DIRECTSR_SUPERRES_TARGET_FORMAT_INVALID",
+        1390: "D3D12_MESSAGE_ID_DIRECTSR_SUPERRES_TARGET_DIMENSION_INVALID",
+        1391: "D3D12_MESSAGE_ID_DIRECTSR_SUPERRES_SOURCE_COLOR_FORMAT_INVALID",
+        1392: "D3D12_MESSAGE_ID_DIRECTSR_SUPERRES_SOURCE_DEPTH_FORMAT_INVALID",
+        1393: "D3D12_MESSAGE_ID_DIRECTSR_SUPERRES_EXPOSURE_SCALE_FORMAT_INVALID",
+        1394: "D3D12_MESSAGE_ID_DIRECTSR_SUPERRES_ENGINE_CREATE_FLAGS_INVALID",
+        1395: "D3D12_MESSAGE_ID_DIRECTSR_SUPERRES_EXTENSION_INTERNAL_LOAD_FAILURE",
+        1396: "D3D12_MESSAGE_ID_DIRECTSR_SUPERRES_EXTENSION_INTERNAL_ENGINE_CREATION_ERROR",
+        1397: "D3D12_MESSAGE_ID_DIRECTSR_SUPERRES_EXTENSION_INTERNAL_UPSCALER_CREATION_ERROR",
+        1398: "D3D12_MESSAGE_ID_DIRECTSR_SUPERRES_EXTENSION_INTERNAL_UPSCALER_EXECUTION_ERROR",
+        1399: "D3D12_MESSAGE_ID_DIRECTSR_SUPERRES_UPSCALER_EXECUTE_REGION_INVALID",
+        1400: "D3D12_MESSAGE_ID_DIRECTSR_SUPERRES_UPSCALER_EXECUTE_TIME_DELTA_INVALID",
+        1401: "D3D12_MESSAGE_ID_DIRECTSR_SUPERRES_UPSCALER_EXECUTE_REQUIRED_TEXTURE_IS_NULL",
+        1402: "D3D12_MESSAGE_ID_DIRECTSR_SUPERRES_UPSCALER_EXECUTE_MOTION_VECTORS_FORMAT_INVALID",
+        1403: "D3D12_MESSAGE_ID_DIRECTSR_SUPERRES_UPSCALER_EXECUTE_FLAGS_INVALID",
+        1404: "D3D12_MESSAGE_ID_DIRECTSR_SUPERRES_UPSCALER_EXECUTE_FORMAT_INVALID",
+        1405: "D3D12_MESSAGE_ID_DIRECTSR_SUPERRES_UPSCALER_EXECUTE_EXPOSURE_SCALE_TEXTURE_SIZE_INVALID",
+        1406: "D3D12_MESSAGE_ID_DIRECTSR_SUPERRES_VARIANT_INDEX_OUT_OF_BOUNDS",
+        1407: "D3D12_MESSAGE_ID_DIRECTSR_SUPERRES_VARIANT_ID_NOT_FOUND",
+        1408: "D3D12_MESSAGE_ID_DIRECTSR_SUPERRES_DUPLICATE_VARIANT_ID",
+        1409: "D3D12_MESSAGE_ID_DIRECTSR_OUT_OF_MEMORY",
+        1410: "D3D12_MESSAGE_ID_DIRECTSR_SUPERRES_UPSCALER_EXECUTE_UNEXPECTED_TEXTURE_IS_IGNORED",
+        1411: "D3D12_MESSAGE_ID_DIRECTSR_SUPERRES_UPSCALER_EVICT_UNDERFLOW",
+        1412: "D3D12_MESSAGE_ID_DIRECTSR_SUPERRES_UPSCALER_EXECUTE_OPTIONAL_TEXTURE_IS_NULL",
+        1413: "D3D12_MESSAGE_ID_DIRECTSR_SUPERRES_UPSCALER_EXECUTE_INVALID_CAMERA_JITTER",
+        1414: "D3D12_MESSAGE_ID_CREATE_STATE_OBJECT_WARNING", 1415: "D3D12_MESSAGE_ID_GUID_TEXTURE_LAYOUT_UNSUPPORTED",
+        1416: "D3D12_MESSAGE_ID_RESOLVE_ENCODER_INPUT_PARAM_LAYOUT_INVALID_PARAMETERS",
+        1417: "D3D12_MESSAGE_ID_INVALID_BARRIER_ACCESS", 1418: "D3D12_MESSAGE_ID_COMMAND_LIST_DRAW_INSTANCE_COUNT_ZERO",
+        1419: "D3D12_MESSAGE_ID_DESCRIPTOR_HEAP_NOT_SET_BEFORE_ROOT_SIGNATURE_WITH_DIRECTLY_INDEXED_FLAG",
+        1420: "D3D12_MESSAGE_ID_DIFFERENT_DESCRIPTOR_HEAP_SET_AFTER_ROOT_SIGNATURE_WITH_DIRECTLY_INDEXED_FLAG",
+        1421: "D3D12_MESSAGE_ID_APPLICATION_SPECIFIC_DRIVER_STATE_NOT_SUPPORTED",
+        1422: "D3D12_MESSAGE_ID_RENDER_TARGET_OR_DEPTH_STENCIL_RESOUCE_NOT_INITIALIZED",
+        1423: "D3D12_MESSAGE_ID_BYTECODE_VALIDATION_ERROR", 1424: "D3D12_MESSAGE_ID_FENCE_ZERO_WAIT",
+        1431: "D3D12_MESSAGE_ID_NON_COMMON_RESOURCE_IN_COPY_QUEUE",
+        1435: "D3D12_MESSAGE_ID_CREATEPIPELINESTATE_MULTIPLE_ROOT_SIGNATURES_DEFINED",
+        1436: "D3D12_MESSAGE_ID_TEXTURE_BARRIER_INVALID_FLAGS",
+        1442: "D3D12_MESSAGE_ID_STOREPIPELINE_CACHED_BLOB_DISABLED",
+        1443: "D3D12_MESSAGE_ID_CREATEQUERYHEAP_INVALID_FLAGS",
+        1444: "D3D12_MESSAGE_ID_RESOLVEQUERYDATA_INVALID_QUERYHEAP",
+        1451: "D3D12_MESSAGE_ID_GPU_BASED_VALIDATION_NON_UNIFORM_RESOURCE_INDEX",
+        1464: "D3D12_MESSAGE_ID_D3D12_MESSAGES_END",
+    },
+    "D3D12_MESSAGE_SEVERITY": {
+        0: "D3D12_MESSAGE_SEVERITY_CORRUPTION", 1: "D3D12_MESSAGE_SEVERITY_ERROR", 2: "D3D12_MESSAGE_SEVERITY_WARNING",
+        3: "D3D12_MESSAGE_SEVERITY_INFO", 4: "D3D12_MESSAGE_SEVERITY_MESSAGE",
+    },
+    "D3D12_META_COMMAND_PARAMETER_FLAGS": {
+        1: "D3D12_META_COMMAND_PARAMETER_FLAG_INPUT", 2: "D3D12_META_COMMAND_PARAMETER_FLAG_OUTPUT",
+    },
+    "D3D12_META_COMMAND_PARAMETER_TYPE": {
+        0: "D3D12_META_COMMAND_PARAMETER_TYPE_FLOAT", 1: "D3D12_META_COMMAND_PARAMETER_TYPE_UINT64",
+        2: "D3D12_META_COMMAND_PARAMETER_TYPE_GPU_VIRTUAL_ADDRESS",
+        3: "D3D12_META_COMMAND_PARAMETER_TYPE_CPU_DESCRIPTOR_HANDLE_HEAP_TYPE_CBV_SRV_UAV",
+        4: "D3D12_META_COMMAND_PARAMETER_TYPE_GPU_DESCRIPTOR_HANDLE_HEAP_TYPE_CBV_SRV_UAV",
+    },
+    "D3D12_MULTISAMPLE_QUALITY_LEVEL_FLAGS": {
+        0: "D3D12_MULTISAMPLE_QUALITY_LEVELS_FLAG_NONE", 1: "D3D12_MULTISAMPLE_QUALITY_LEVELS_FLAG_TILED_RESOURCE",
+    },
+    "D3D12_NODE_OVERRIDES_TYPE": {
+        0: "D3D12_NODE_OVERRIDES_TYPE_NONE", 1: "D3D12_NODE_OVERRIDES_TYPE_BROADCASTING_LAUNCH",
+        2: "D3D12_NODE_OVERRIDES_TYPE_COALESCING_LAUNCH", 3: "D3D12_NODE_OVERRIDES_TYPE_THREAD_LAUNCH",
+        4: "D3D12_NODE_OVERRIDES_TYPE_COMMON_COMPUTE",
+    },
+    "D3D12_NODE_TYPE": {0: "D3D12_NODE_TYPE_SHADER"},
+    "D3D12_PIPELINE_STATE_FLAGS": {
+        0: "D3D12_PIPELINE_STATE_FLAG_NONE", 1: "D3D12_PIPELINE_STATE_FLAG_TOOL_DEBUG",
+        4: "D3D12_PIPELINE_STATE_FLAG_DYNAMIC_DEPTH_BIAS",
+        8: "D3D12_PIPELINE_STATE_FLAG_DYNAMIC_INDEX_BUFFER_STRIP_CUT",
+        16: "D3D12_PIPELINE_STATE_FLAG_DISABLE_CACHED_BLOB",
+    },
+    "D3D12_PRIMITIVE_TOPOLOGY_TYPE": {
+        0: "D3D12_PRIMITIVE_TOPOLOGY_TYPE_UNDEFINED", 1: "D3D12_PRIMITIVE_TOPOLOGY_TYPE_POINT",
+        2: "D3D12_PRIMITIVE_TOPOLOGY_TYPE_LINE", 3: "D3D12_PRIMITIVE_TOPOLOGY_TYPE_TRIANGLE",
+        4: "D3D12_PRIMITIVE_TOPOLOGY_TYPE_PATCH",
+    },
+    "D3D12_PROGRAMMABLE_SAMPLE_POSITIONS_TIER": {
+        0: "D3D12_PROGRAMMABLE_SAMPLE_POSITIONS_TIER_NOT_SUPPORTED", 1: "D3D12_PROGRAMMABLE_SAMPLE_POSITIONS_TIER_1",
+        2: "D3D12_PROGRAMMABLE_SAMPLE_POSITIONS_TIER_2",
+    },
+    "D3D12_PROGRAM_TYPE": {
+        1: "D3D12_PROGRAM_TYPE_GENERIC_PIPELINE", 4: "D3D12_PROGRAM_TYPE_RAYTRACING_PIPELINE",
+        5: "D3D12_PROGRAM_TYPE_WORK_GRAPH",
+    },
+    "D3D12_PROTECTED_RESOURCE_SESSION_FLAGS": {0: "D3D12_PROTECTED_RESOURCE_SESSION_FLAG_NONE"},
+    "D3D12_PROTECTED_RESOURCE_SESSION_SUPPORT_FLAGS": {
+        0: "D3D12_PROTECTED_RESOURCE_SESSION_SUPPORT_FLAG_NONE",
+        1: "D3D12_PROTECTED_RESOURCE_SESSION_SUPPORT_FLAG_SUPPORTED",
+    },
+    "D3D12_QUERY_HEAP_TYPE": {
+        0: "D3D12_QUERY_HEAP_TYPE_OCCLUSION", 1: "D3D12_QUERY_HEAP_TYPE_TIMESTAMP",
+        2: "D3D12_QUERY_HEAP_TYPE_PIPELINE_STATISTICS", 3: "D3D12_QUERY_HEAP_TYPE_SO_STATISTICS",
+        4: "D3D12_QUERY_HEAP_TYPE_VIDEO_DECODE_STATISTICS", 5: "D3D12_QUERY_HEAP_TYPE_COPY_QUEUE_TIMESTAMP",
+        7: "D3D12_QUERY_HEAP_TYPE_PIPELINE_STATISTICS1",
+    },
+    "D3D12_RAYTRACING_ACCELERATION_STRUCTURE_BUILD_FLAGS": {
+        0: "D3D12_RAYTRACING_ACCELERATION_STRUCTURE_BUILD_FLAG_NONE",
+        1: "D3D12_RAYTRACING_ACCELERATION_STRUCTURE_BUILD_FLAG_ALLOW_UPDATE",
+        2: "D3D12_RAYTRACING_ACCELERATION_STRUCTURE_BUILD_FLAG_ALLOW_COMPACTION",
+        4: "D3D12_RAYTRACING_ACCELERATION_STRUCTURE_BUILD_FLAG_PREFER_FAST_TRACE",
+        8: "D3D12_RAYTRACING_ACCELERATION_STRUCTURE_BUILD_FLAG_PREFER_FAST_BUILD",
+        16: "D3D12_RAYTRACING_ACCELERATION_STRUCTURE_BUILD_FLAG_MINIMIZE_MEMORY",
+        32: "D3D12_RAYTRACING_ACCELERATION_STRUCTURE_BUILD_FLAG_PERFORM_UPDATE",
+        64: "D3D12_RAYTRACING_ACCELERATION_STRUCTURE_BUILD_FLAG_ALLOW_OMM_UPDATE",
+        128: "D3D12_RAYTRACING_ACCELERATION_STRUCTURE_BUILD_FLAG_ALLOW_DISABLE_OMMS",
+    },
+    "D3D12_RAYTRACING_ACCELERATION_STRUCTURE_POSTBUILD_INFO_TYPE": {
+        0: "D3D12_RAYTRACING_ACCELERATION_STRUCTURE_POSTBUILD_INFO_COMPACTED_SIZE",
+        1: "D3D12_RAYTRACING_ACCELERATION_STRUCTURE_POSTBUILD_INFO_TOOLS_VISUALIZATION",
+        2: "D3D12_RAYTRACING_ACCELERATION_STRUCTURE_POSTBUILD_INFO_SERIALIZATION",
+        3: "D3D12_RAYTRACING_ACCELERATION_STRUCTURE_POSTBUILD_INFO_CURRENT_SIZE",
+    },
+    "D3D12_RAYTRACING_ACCELERATION_STRUCTURE_TYPE": {
+        0: "D3D12_RAYTRACING_ACCELERATION_STRUCTURE_TYPE_TOP_LEVEL",
+        1: "D3D12_RAYTRACING_ACCELERATION_STRUCTURE_TYPE_BOTTOM_LEVEL",
+        2: "D3D12_RAYTRACING_ACCELERATION_STRUCTURE_TYPE_OPACITY_MICROMAP_ARRAY",
+    },
+    "D3D12_RAYTRACING_GEOMETRY_FLAGS": {
+        0: "D3D12_RAYTRACING_GEOMETRY_FLAG_NONE", 1: "D3D12_RAYTRACING_GEOMETRY_FLAG_OPAQUE",
+        2: "D3D12_RAYTRACING_GEOMETRY_FLAG_NO_DUPLICATE_ANYHIT_INVOCATION",
+    },
+    "D3D12_RAYTRACING_GEOMETRY_TYPE": {
+        0: "D3D12_RAYTRACING_GEOMETRY_TYPE_TRIANGLES", 1: "D3D12_RAYTRACING_GEOMETRY_TYPE_PROCEDURAL_PRIMITIVE_AABBS",
+        2: "D3D12_RAYTRACING_GEOMETRY_TYPE_OMM_TRIANGLES",
+    },
+    "D3D12_RAYTRACING_OPACITY_MICROMAP_ARRAY_POSTBUILD_INFO_TYPE": {
+        0: "D3D12_RAYTRACING_OPACITY_MICROMAP_ARRAY_POSTBUILD_INFO_CURRENT_SIZE",
+        1: "D3D12_RAYTRACING_OPACITY_MICROMAP_ARRAY_POSTBUILD_INFO_TOOLS_VISUALIZATION",
+    },
+    "D3D12_RAYTRACING_OPACITY_MICROMAP_FORMAT": {
+        1: "D3D12_RAYTRACING_OPACITY_MICROMAP_FORMAT_OC1_2_STATE",
+        2: "D3D12_RAYTRACING_OPACITY_MICROMAP_FORMAT_OC1_4_STATE",
+    },
+    "D3D12_RAYTRACING_PIPELINE_FLAGS": {
+        0: "D3D12_RAYTRACING_PIPELINE_FLAG_NONE", 256: "D3D12_RAYTRACING_PIPELINE_FLAG_SKIP_TRIANGLES",
+        512: "D3D12_RAYTRACING_PIPELINE_FLAG_SKIP_PROCEDURAL_PRIMITIVES",
+        1024: "D3D12_RAYTRACING_PIPELINE_FLAG_ALLOW_OPACITY_MICROMAPS",
+    },
+    "D3D12_RAYTRACING_SERIALIZED_BLOCK_TYPE": {0: "D3D12_RAYTRACING_SERIALIZED_BLOCK_TYPE_OPACITY_MICROMAPS"},
+    "D3D12_RAYTRACING_TIER": {
+        0: "D3D12_RAYTRACING_TIER_NOT_SUPPORTED", 10: "D3D12_RAYTRACING_TIER_1_0", 11: "D3D12_RAYTRACING_TIER_1_1",
+        12: "D3D12_RAYTRACING_TIER_1_2",
+    },
+    "D3D12_RECREATE_AT_TIER": {0: "D3D12_RECREATE_AT_TIER_NOT_SUPPORTED", 1: "D3D12_RECREATE_AT_TIER_1"},
+    "D3D12_RENDER_PASS_BEGINNING_ACCESS_TYPE": {
+        0: "D3D12_RENDER_PASS_BEGINNING_ACCESS_TYPE_DISCARD", 1: "D3D12_RENDER_PASS_BEGINNING_ACCESS_TYPE_PRESERVE",
+        2: "D3D12_RENDER_PASS_BEGINNING_ACCESS_TYPE_CLEAR", 3: "D3D12_RENDER_PASS_BEGINNING_ACCESS_TYPE_NO_ACCESS",
+        4: "D3D12_RENDER_PASS_BEGINNING_ACCESS_TYPE_PRESERVE_LOCAL_RENDER",
+        5: "D3D12_RENDER_PASS_BEGINNING_ACCESS_TYPE_PRESERVE_LOCAL_SRV",
+        6: "D3D12_RENDER_PASS_BEGINNING_ACCESS_TYPE_PRESERVE_LOCAL_UAV",
+    },
+    "D3D12_RENDER_PASS_ENDING_ACCESS_TYPE": {
+        0: "D3D12_RENDER_PASS_ENDING_ACCESS_TYPE_DISCARD", 1: "D3D12_RENDER_PASS_ENDING_ACCESS_TYPE_PRESERVE",
+        2: "D3D12_RENDER_PASS_ENDING_ACCESS_TYPE_RESOLVE", 3: "D3D12_RENDER_PASS_ENDING_ACCESS_TYPE_NO_ACCESS",
+        4: "D3D12_RENDER_PASS_ENDING_ACCESS_TYPE_PRESERVE_LOCAL_RENDER",
+        5: "D3D12_RENDER_PASS_ENDING_ACCESS_TYPE_PRESERVE_LOCAL_SRV",
+        6: "D3D12_RENDER_PASS_ENDING_ACCESS_TYPE_PRESERVE_LOCAL_UAV",
+    },
+    "D3D12_RENDER_PASS_TIER": {
+        0: "D3D12_RENDER_PASS_TIER_0", 1: "D3D12_RENDER_PASS_TIER_1", 2: "D3D12_RENDER_PASS_TIER_2",
+    },
+    "D3D12_RESOLVE_MODE": {
+        0: "D3D12_RESOLVE_MODE_DECOMPRESS", 1: "D3D12_RESOLVE_MODE_MIN", 2: "D3D12_RESOLVE_MODE_MAX",
+        3: "D3D12_RESOLVE_MODE_AVERAGE", 4: "D3D12_RESOLVE_MODE_ENCODE_SAMPLER_FEEDBACK",
+        5: "D3D12_RESOLVE_MODE_DECODE_SAMPLER_FEEDBACK",
+    },
+    "D3D12_RESOURCE_BARRIER_FLAGS": {
+        0: "D3D12_RESOURCE_BARRIER_FLAG_NONE", 1: "D3D12_RESOURCE_BARRIER_FLAG_BEGIN_ONLY",
+        2: "D3D12_RESOURCE_BARRIER_FLAG_END_ONLY",
+    },
+    "D3D12_RESOURCE_BARRIER_TYPE": {
+        0: "D3D12_RESOURCE_BARRIER_TYPE_TRANSITION", 1: "D3D12_RESOURCE_BARRIER_TYPE_ALIASING",
+        2: "D3D12_RESOURCE_BARRIER_TYPE_UAV",
+    },
+    "D3D12_RESOURCE_BINDING_TIER": {
+        1: "D3D12_RESOURCE_BINDING_TIER_1", 2: "D3D12_RESOURCE_BINDING_TIER_2", 3: "D3D12_RESOURCE_BINDING_TIER_3",
+    },
+    "D3D12_RESOURCE_DIMENSION": {
+        0: "D3D12_RESOURCE_DIMENSION_UNKNOWN", 1: "D3D12_RESOURCE_DIMENSION_BUFFER",
+        2: "D3D12_RESOURCE_DIMENSION_TEXTURE1D", 3: "D3D12_RESOURCE_DIMENSION_TEXTURE2D",
+        4: "D3D12_RESOURCE_DIMENSION_TEXTURE3D",
+    },
+    "D3D12_RESOURCE_FLAGS": {
+        0: "D3D12_RESOURCE_FLAG_NONE", 1: "D3D12_RESOURCE_FLAG_ALLOW_RENDER_TARGET",
+        2: "D3D12_RESOURCE_FLAG_ALLOW_DEPTH_STENCIL", 4: "D3D12_RESOURCE_FLAG_ALLOW_UNORDERED_ACCESS",
+        8: "D3D12_RESOURCE_FLAG_DENY_SHADER_RESOURCE", 16: "D3D12_RESOURCE_FLAG_ALLOW_CROSS_ADAPTER",
+        32: "D3D12_RESOURCE_FLAG_ALLOW_SIMULTANEOUS_ACCESS", 64: "D3D12_RESOURCE_FLAG_VIDEO_DECODE_REFERENCE_ONLY",
+        128: "D3D12_RESOURCE_FLAG_VIDEO_ENCODE_REFERENCE_ONLY",
+        256: "D3D12_RESOURCE_FLAG_RAYTRACING_ACCELERATION_STRUCTURE", 1024: "D3D12_RESOURCE_FLAG_USE_TIGHT_ALIGNMENT",
+    },
+    "D3D12_RESOURCE_HEAP_TIER": {1: "D3D12_RESOURCE_HEAP_TIER_1", 2: "D3D12_RESOURCE_HEAP_TIER_2"},
+    "D3D12_RESOURCE_STATES": {
+        0: "D3D12_RESOURCE_STATE_COMMON", 1: "D3D12_RESOURCE_STATE_VERTEX_AND_CONSTANT_BUFFER",
+        2: "D3D12_RESOURCE_STATE_INDEX_BUFFER", 4: "D3D12_RESOURCE_STATE_RENDER_TARGET",
+        8: "D3D12_RESOURCE_STATE_UNORDERED_ACCESS", 16: "D3D12_RESOURCE_STATE_DEPTH_WRITE",
+        32: "D3D12_RESOURCE_STATE_DEPTH_READ", 64: "D3D12_RESOURCE_STATE_NON_PIXEL_SHADER_RESOURCE",
+        128: "D3D12_RESOURCE_STATE_PIXEL_SHADER_RESOURCE", 256: "D3D12_RESOURCE_STATE_STREAM_OUT",
+        512: "D3D12_RESOURCE_STATE_INDIRECT_ARGUMENT", 1024: "D3D12_RESOURCE_STATE_COPY_DEST",
+        2048: "D3D12_RESOURCE_STATE_COPY_SOURCE", 4096: "D3D12_RESOURCE_STATE_RESOLVE_DEST",
+        8192: "D3D12_RESOURCE_STATE_RESOLVE_SOURCE", 4194304: "D3D12_RESOURCE_STATE_RAYTRACING_ACCELERATION_STRUCTURE",
+        16777216: "D3D12_RESOURCE_STATE_SHADING_RATE_SOURCE", 32768: "D3D12_RESOURCE_STATE_RESERVED_INTERNAL_8000",
+        16384: "D3D12_RESOURCE_STATE_RESERVED_INTERNAL_4000", 1048576: "D3D12_RESOURCE_STATE_RESERVED_INTERNAL_100000",
+        1073741824: "D3D12_RESOURCE_STATE_RESERVED_INTERNAL_40000000",
+        2147483648: "D3D12_RESOURCE_STATE_RESERVED_INTERNAL_80000000", 2755: "D3D12_RESOURCE_STATE_GENERIC_READ",
+        192: "D3D12_RESOURCE_STATE_ALL_SHADER_RESOURCE", 65536: "D3D12_RESOURCE_STATE_VIDEO_DECODE_READ",
+        131072: "D3D12_RESOURCE_STATE_VIDEO_DECODE_WRITE", 262144: "D3D12_RESOURCE_STATE_VIDEO_PROCESS_READ",
+        524288: "D3D12_RESOURCE_STATE_VIDEO_PROCESS_WRITE", 2097152: "D3D12_RESOURCE_STATE_VIDEO_ENCODE_READ",
+        8388608: "D3D12_RESOURCE_STATE_VIDEO_ENCODE_WRITE",
+    },
+    "D3D12_ROOT_DESCRIPTOR_FLAGS": {
+        0: "D3D12_ROOT_DESCRIPTOR_FLAG_NONE", 2: "D3D12_ROOT_DESCRIPTOR_FLAG_DATA_VOLATILE",
+        4: "D3D12_ROOT_DESCRIPTOR_FLAG_DATA_STATIC_WHILE_SET_AT_EXECUTE", 8: "D3D12_ROOT_DESCRIPTOR_FLAG_DATA_STATIC",
+    },
+    "D3D12_ROOT_PARAMETER_TYPE": {
+        0: "D3D12_ROOT_PARAMETER_TYPE_DESCRIPTOR_TABLE", 1: "D3D12_ROOT_PARAMETER_TYPE_32BIT_CONSTANTS",
+        2: "D3D12_ROOT_PARAMETER_TYPE_CBV", 3: "D3D12_ROOT_PARAMETER_TYPE_SRV", 4: "D3D12_ROOT_PARAMETER_TYPE_UAV",
+    },
+    "D3D12_ROOT_SIGNATURE_FLAGS": {
+        0: "D3D12_ROOT_SIGNATURE_FLAG_NONE", 1: "D3D12_ROOT_SIGNATURE_FLAG_ALLOW_INPUT_ASSEMBLER_INPUT_LAYOUT",
+        2: "D3D12_ROOT_SIGNATURE_FLAG_DENY_VERTEX_SHADER_ROOT_ACCESS",
+        4: "D3D12_ROOT_SIGNATURE_FLAG_DENY_HULL_SHADER_ROOT_ACCESS",
+        8: "D3D12_ROOT_SIGNATURE_FLAG_DENY_DOMAIN_SHADER_ROOT_ACCESS",
+        16: "D3D12_ROOT_SIGNATURE_FLAG_DENY_GEOMETRY_SHADER_ROOT_ACCESS",
+        32: "D3D12_ROOT_SIGNATURE_FLAG_DENY_PIXEL_SHADER_ROOT_ACCESS",
+        64: "D3D12_ROOT_SIGNATURE_FLAG_ALLOW_STREAM_OUTPUT", 128: "D3D12_ROOT_SIGNATURE_FLAG_LOCAL_ROOT_SIGNATURE",
+        256: "D3D12_ROOT_SIGNATURE_FLAG_DENY_AMPLIFICATION_SHADER_ROOT_ACCESS",
+        512: "D3D12_ROOT_SIGNATURE_FLAG_DENY_MESH_SHADER_ROOT_ACCESS",
+        1024: "D3D12_ROOT_SIGNATURE_FLAG_CBV_SRV_UAV_HEAP_DIRECTLY_INDEXED",
+        2048: "D3D12_ROOT_SIGNATURE_FLAG_SAMPLER_HEAP_DIRECTLY_INDEXED",
+    },
+    "D3D12_RTV_DIMENSION": {
+        0: "D3D12_RTV_DIMENSION_UNKNOWN", 1: "D3D12_RTV_DIMENSION_BUFFER", 2: "D3D12_RTV_DIMENSION_TEXTURE1D",
+        3: "D3D12_RTV_DIMENSION_TEXTURE1DARRAY", 4: "D3D12_RTV_DIMENSION_TEXTURE2D",
+        5: "D3D12_RTV_DIMENSION_TEXTURE2DARRAY", 6: "D3D12_RTV_DIMENSION_TEXTURE2DMS",
+        7: "D3D12_RTV_DIMENSION_TEXTURE2DMSARRAY", 8: "D3D12_RTV_DIMENSION_TEXTURE3D",
+    },
+    "D3D12_SAMPLER_FEEDBACK_TIER": {
+        0: "D3D12_SAMPLER_FEEDBACK_TIER_NOT_SUPPORTED", 90: "D3D12_SAMPLER_FEEDBACK_TIER_0_9",
+        100: "D3D12_SAMPLER_FEEDBACK_TIER_1_0",
+    },
+    "D3D12_SAMPLER_FLAGS": {
+        0: "D3D12_SAMPLER_FLAG_NONE", 1: "D3D12_SAMPLER_FLAG_UINT_BORDER_COLOR",
+        2: "D3D12_SAMPLER_FLAG_NON_NORMALIZED_COORDINATES",
+    },
+    "D3D12_SERIALIZED_RAYTRACING_ACCELERATION_STRUCTURE_HEADER_POSTAMBLE_TYPE": {
+        0: "D3D12_SERIALIZED_RAYTRACING_ACCELERATION_STRUCTURE_HEADER_POSTAMBLE_TYPE_NONE",
+        4294967295: "D3D12_SERIALIZED_RAYTRACING_ACCELERATION_STRUCTURE_HEADER_POSTAMBLE_TYPE_BLOCKS",
+    },
+    "D3D12_SET_WORK_GRAPH_FLAGS": {0: "D3D12_SET_WORK_GRAPH_FLAG_NONE", 1: "D3D12_SET_WORK_GRAPH_FLAG_INITIALIZE"},
+    "D3D12_SHADER_CACHE_FLAGS": {
+        0: "D3D12_SHADER_CACHE_FLAG_NONE", 1: "D3D12_SHADER_CACHE_FLAG_DRIVER_VERSIONED",
+        2: "D3D12_SHADER_CACHE_FLAG_USE_WORKING_DIR",
+    },
+    "D3D12_SHADER_CACHE_MODE": {0: "D3D12_SHADER_CACHE_MODE_MEMORY", 1: "D3D12_SHADER_CACHE_MODE_DISK"},
+    "D3D12_SHADER_CACHE_SUPPORT_FLAGS": {
+        0: "D3D12_SHADER_CACHE_SUPPORT_NONE", 1: "D3D12_SHADER_CACHE_SUPPORT_SINGLE_PSO",
+        2: "D3D12_SHADER_CACHE_SUPPORT_LIBRARY", 4: "D3D12_SHADER_CACHE_SUPPORT_AUTOMATIC_INPROC_CACHE",
+        8: "D3D12_SHADER_CACHE_SUPPORT_AUTOMATIC_DISK_CACHE", 16: "D3D12_SHADER_CACHE_SUPPORT_DRIVER_MANAGED_CACHE",
+        32: "D3D12_SHADER_CACHE_SUPPORT_SHADER_CONTROL_CLEAR", 64: "D3D12_SHADER_CACHE_SUPPORT_SHADER_SESSION_DELETE",
+    },
+    "D3D12_SHADER_MIN_PRECISION_SUPPORT": {
+        0: "D3D12_SHADER_MIN_PRECISION_SUPPORT_NONE", 1: "D3D12_SHADER_MIN_PRECISION_SUPPORT_10_BIT",
+        2: "D3D12_SHADER_MIN_PRECISION_SUPPORT_16_BIT",
+    },
+    "D3D12_SHADER_VISIBILITY": {
+        0: "D3D12_SHADER_VISIBILITY_ALL", 1: "D3D12_SHADER_VISIBILITY_VERTEX", 2: "D3D12_SHADER_VISIBILITY_HULL",
+        3: "D3D12_SHADER_VISIBILITY_DOMAIN", 4: "D3D12_SHADER_VISIBILITY_GEOMETRY", 5: "D3D12_SHADER_VISIBILITY_PIXEL",
+        6: "D3D12_SHADER_VISIBILITY_AMPLIFICATION", 7: "D3D12_SHADER_VISIBILITY_MESH",
+    },
+    "D3D12_SHARED_RESOURCE_COMPATIBILITY_TIER": {
+        0: "D3D12_SHARED_RESOURCE_COMPATIBILITY_TIER_0", 1: "D3D12_SHARED_RESOURCE_COMPATIBILITY_TIER_1",
+        2: "D3D12_SHARED_RESOURCE_COMPATIBILITY_TIER_2",
+    },
+    "D3D12_SRV_DIMENSION": {
+        0: "D3D12_SRV_DIMENSION_UNKNOWN", 1: "D3D12_SRV_DIMENSION_BUFFER", 2: "D3D12_SRV_DIMENSION_TEXTURE1D",
+        3: "D3D12_SRV_DIMENSION_TEXTURE1DARRAY", 4: "D3D12_SRV_DIMENSION_TEXTURE2D",
+        5: "D3D12_SRV_DIMENSION_TEXTURE2DARRAY", 6: "D3D12_SRV_DIMENSION_TEXTURE2DMS",
+        7: "D3D12_SRV_DIMENSION_TEXTURE2DMSARRAY", 8: "D3D12_SRV_DIMENSION_TEXTURE3D",
+        9: "D3D12_SRV_DIMENSION_TEXTURECUBE", 10: "D3D12_SRV_DIMENSION_TEXTURECUBEARRAY",
+        11: "D3D12_SRV_DIMENSION_RAYTRACING_ACCELERATION_STRUCTURE", 12: "D3D12_SRV_DIMENSION_BUFFER_BYTE_OFFSET",
+    },
+    "D3D12_STATE_OBJECT_FLAGS": {
+        0: "D3D12_STATE_OBJECT_FLAG_NONE",
+        1: "D3D12_STATE_OBJECT_FLAG_ALLOW_LOCAL_DEPENDENCIES_ON_EXTERNAL_DEFINITIONS",
+        2: "D3D12_STATE_OBJECT_FLAG_ALLOW_EXTERNAL_DEPENDENCIES_ON_LOCAL_DEFINITIONS",
+        4: "D3D12_STATE_OBJECT_FLAG_ALLOW_STATE_OBJECT_ADDITIONS",
+    },
+    "D3D12_STATE_OBJECT_TYPE": {
+        0: "D3D12_STATE_OBJECT_TYPE_COLLECTION", 3: "D3D12_STATE_OBJECT_TYPE_RAYTRACING_PIPELINE",
+        4: "D3D12_STATE_OBJECT_TYPE_EXECUTABLE",
+    },
+    "D3D12_STATE_SUBOBJECT_TYPE": {
+        0: "D3D12_STATE_SUBOBJECT_TYPE_STATE_OBJECT_CONFIG", 1: "D3D12_STATE_SUBOBJECT_TYPE_GLOBAL_ROOT_SIGNATURE",
+        2: "D3D12_STATE_SUBOBJECT_TYPE_LOCAL_ROOT_SIGNATURE", 3: "D3D12_STATE_SUBOBJECT_TYPE_NODE_MASK",
+        5: "D3D12_STATE_SUBOBJECT_TYPE_DXIL_LIBRARY", 6: "D3D12_STATE_SUBOBJECT_TYPE_EXISTING_COLLECTION",
+        7: "D3D12_STATE_SUBOBJECT_TYPE_SUBOBJECT_TO_EXPORTS_ASSOCIATION",
+        8: "D3D12_STATE_SUBOBJECT_TYPE_DXIL_SUBOBJECT_TO_EXPORTS_ASSOCIATION",
+        9: "D3D12_STATE_SUBOBJECT_TYPE_RAYTRACING_SHADER_CONFIG",
+        10: "D3D12_STATE_SUBOBJECT_TYPE_RAYTRACING_PIPELINE_CONFIG", 11: "D3D12_STATE_SUBOBJECT_TYPE_HIT_GROUP",
+        12: "D3D12_STATE_SUBOBJECT_TYPE_RAYTRACING_PIPELINE_CONFIG1", 13: "D3D12_STATE_SUBOBJECT_TYPE_WORK_GRAPH",
+        14: "D3D12_STATE_SUBOBJECT_TYPE_STREAM_OUTPUT", 15: "D3D12_STATE_SUBOBJECT_TYPE_BLEND",
+        16: "D3D12_STATE_SUBOBJECT_TYPE_SAMPLE_MASK", 17: "D3D12_STATE_SUBOBJECT_TYPE_RASTERIZER",
+        18: "D3D12_STATE_SUBOBJECT_TYPE_DEPTH_STENCIL", 19: "D3D12_STATE_SUBOBJECT_TYPE_INPUT_LAYOUT",
+        20: "D3D12_STATE_SUBOBJECT_TYPE_IB_STRIP_CUT_VALUE", 21: "D3D12_STATE_SUBOBJECT_TYPE_PRIMITIVE_TOPOLOGY",
+        22: "D3D12_STATE_SUBOBJECT_TYPE_RENDER_TARGET_FORMATS", 23: "D3D12_STATE_SUBOBJECT_TYPE_DEPTH_STENCIL_FORMAT",
+        24: "D3D12_STATE_SUBOBJECT_TYPE_SAMPLE_DESC", 26: "D3D12_STATE_SUBOBJECT_TYPE_FLAGS",
+        27: "D3D12_STATE_SUBOBJECT_TYPE_DEPTH_STENCIL1", 28: "D3D12_STATE_SUBOBJECT_TYPE_VIEW_INSTANCING",
+        29: "D3D12_STATE_SUBOBJECT_TYPE_GENERIC_PROGRAM", 30: "D3D12_STATE_SUBOBJECT_TYPE_DEPTH_STENCIL2",
+        31: "D3D12_STATE_SUBOBJECT_TYPE_GLOBAL_SERIALIZED_ROOT_SIGNATURE",
+        32: "D3D12_STATE_SUBOBJECT_TYPE_LOCAL_SERIALIZED_ROOT_SIGNATURE",
+        33: "D3D12_STATE_SUBOBJECT_TYPE_COMPILER_EXISTING_COLLECTION",
+        36: "D3D12_STATE_SUBOBJECT_TYPE_EXISTING_COLLECTION_BY_KEY", 37: "D3D12_STATE_SUBOBJECT_TYPE_MAX_VALID",
+    },
+    "D3D12_STATIC_BORDER_COLOR": {
+        0: "D3D12_STATIC_BORDER_COLOR_TRANSPARENT_BLACK", 1: "D3D12_STATIC_BORDER_COLOR_OPAQUE_BLACK",
+        2: "D3D12_STATIC_BORDER_COLOR_OPAQUE_WHITE", 3: "D3D12_STATIC_BORDER_COLOR_OPAQUE_BLACK_UINT",
+        4: "D3D12_STATIC_BORDER_COLOR_OPAQUE_WHITE_UINT",
+    },
+    "D3D12_STENCIL_OP": {
+        1: "D3D12_STENCIL_OP_KEEP", 2: "D3D12_STENCIL_OP_ZERO", 3: "D3D12_STENCIL_OP_REPLACE",
+        4: "D3D12_STENCIL_OP_INCR_SAT", 5: "D3D12_STENCIL_OP_DECR_SAT", 6: "D3D12_STENCIL_OP_INVERT",
+        7: "D3D12_STENCIL_OP_INCR", 8: "D3D12_STENCIL_OP_DECR",
+    },
+    "D3D12_TEXTURE_ADDRESS_MODE": {
+        1: "D3D12_TEXTURE_ADDRESS_MODE_WRAP", 2: "D3D12_TEXTURE_ADDRESS_MODE_MIRROR",
+        3: "D3D12_TEXTURE_ADDRESS_MODE_CLAMP", 4: "D3D12_TEXTURE_ADDRESS_MODE_BORDER",
+        5: "D3D12_TEXTURE_ADDRESS_MODE_MIRROR_ONCE",
+    },
+    "D3D12_TEXTURE_BARRIER_FLAGS": {0: "D3D12_TEXTURE_BARRIER_FLAG_NONE", 1: "D3D12_TEXTURE_BARRIER_FLAG_DISCARD"},
+    "D3D12_TEXTURE_COPY_TYPE": {
+        0: "D3D12_TEXTURE_COPY_TYPE_SUBRESOURCE_INDEX", 1: "D3D12_TEXTURE_COPY_TYPE_PLACED_FOOTPRINT",
+    },
+    "D3D12_TEXTURE_LAYOUT": {
+        0: "D3D12_TEXTURE_LAYOUT_UNKNOWN", 1: "D3D12_TEXTURE_LAYOUT_ROW_MAJOR",
+        2: "D3D12_TEXTURE_LAYOUT_64KB_UNDEFINED_SWIZZLE", 3: "D3D12_TEXTURE_LAYOUT_64KB_STANDARD_SWIZZLE",
+    },
+    "D3D12_TIGHT_ALIGNMENT_TIER": {0: "D3D12_TIGHT_ALIGNMENT_TIER_NOT_SUPPORTED", 1: "D3D12_TIGHT_ALIGNMENT_TIER_1"},
+    "D3D12_TILED_RESOURCES_TIER": {
+        0: "D3D12_TILED_RESOURCES_TIER_NOT_SUPPORTED", 1: "D3D12_TILED_RESOURCES_TIER_1",
+        2: "D3D12_TILED_RESOURCES_TIER_2", 3: "D3D12_TILED_RESOURCES_TIER_3", 4: "D3D12_TILED_RESOURCES_TIER_4",
+    },
+    "D3D12_TRIM_NOTIFICATION_FLAGS": {
+        0: "D3D12_TRIM_NOTIFICATION_FLAG_NONE", 1: "D3D12_TRIM_NOTIFICATION_FLAG_PERIODIC_TRIM",
+        2: "D3D12_TRIM_NOTIFICATION_FLAG_RESTART_PERIODIC_TRIM", 4: "D3D12_TRIM_NOTIFICATION_FLAG_TRIM_TO_BUDGET",
+    },
+    "D3D12_TRI_STATE": {-1: "D3D12_TRI_STATE_UNKNOWN", 0: "D3D12_TRI_STATE_FALSE", 1: "D3D12_TRI_STATE_TRUE"},
+    "D3D12_UAV_DIMENSION": {
+        0: "D3D12_UAV_DIMENSION_UNKNOWN", 1: "D3D12_UAV_DIMENSION_BUFFER", 2: "D3D12_UAV_DIMENSION_TEXTURE1D",
+        3: "D3D12_UAV_DIMENSION_TEXTURE1DARRAY", 4: "D3D12_UAV_DIMENSION_TEXTURE2D",
+        5: "D3D12_UAV_DIMENSION_TEXTURE2DARRAY", 6: "D3D12_UAV_DIMENSION_TEXTURE2DMS",
+        7: "D3D12_UAV_DIMENSION_TEXTURE2DMSARRAY", 8: "D3D12_UAV_DIMENSION_TEXTURE3D",
+        9: "D3D12_UAV_DIMENSION_BUFFER_BYTE_OFFSET",
+    },
+    "D3D12_VARIABLE_SHADING_RATE_TIER": {
+        0: "D3D12_VARIABLE_SHADING_RATE_TIER_NOT_SUPPORTED", 1: "D3D12_VARIABLE_SHADING_RATE_TIER_1",
+        2: "D3D12_VARIABLE_SHADING_RATE_TIER_2",
+    },
+    "D3D12_VIEW_INSTANCING_FLAGS": {
+        0: "D3D12_VIEW_INSTANCING_FLAG_NONE", 1: "D3D12_VIEW_INSTANCING_FLAG_ENABLE_VIEW_INSTANCE_MASKING",
+    },
+    "D3D12_VIEW_INSTANCING_TIER": {
+        0: "D3D12_VIEW_INSTANCING_TIER_NOT_SUPPORTED", 1: "D3D12_VIEW_INSTANCING_TIER_1",
+        2: "D3D12_VIEW_INSTANCING_TIER_2", 3: "D3D12_VIEW_INSTANCING_TIER_3",
+    },
+    "D3D12_WAVE_MMA_TIER": {0: "D3D12_WAVE_MMA_TIER_NOT_SUPPORTED", 10: "D3D12_WAVE_MMA_TIER_1_0"},
+    "D3D12_WORK_GRAPHS_TIER": {0: "D3D12_WORK_GRAPHS_TIER_NOT_SUPPORTED", 10: "D3D12_WORK_GRAPHS_TIER_1_0"},
+    "D3D12_WORK_GRAPH_FLAGS": {0: "D3D12_WORK_GRAPH_FLAG_NONE", 1: "D3D12_WORK_GRAPH_FLAG_INCLUDE_ALL_AVAILABLE_NODES"},
+    "D3D_FEATURE_LEVEL": {
+        256: "D3D_FEATURE_LEVEL_1_0_GENERIC", 4096: "D3D_FEATURE_LEVEL_1_0_CORE", 37120: "D3D_FEATURE_LEVEL_9_1",
+        37376: "D3D_FEATURE_LEVEL_9_2", 37632: "D3D_FEATURE_LEVEL_9_3", 40960: "D3D_FEATURE_LEVEL_10_0",
+        41216: "D3D_FEATURE_LEVEL_10_1", 45056: "D3D_FEATURE_LEVEL_11_0", 45312: "D3D_FEATURE_LEVEL_11_1",
+        49152: "D3D_FEATURE_LEVEL_12_0", 49408: "D3D_FEATURE_LEVEL_12_1", 49664: "D3D_FEATURE_LEVEL_12_2",
+    },
+    "D3D_ROOT_SIGNATURE_VERSION": {
+        1: "D3D_ROOT_SIGNATURE_VERSION_1", 2: "D3D_ROOT_SIGNATURE_VERSION_1_1", 3: "D3D_ROOT_SIGNATURE_VERSION_1_2",
+    },
+    "D3D_SHADER_MODEL": {
+        0: "D3D_SHADER_MODEL_NONE", 81: "D3D_SHADER_MODEL_5_1", 96: "D3D_SHADER_MODEL_6_0", 97: "D3D_SHADER_MODEL_6_1",
+        98: "D3D_SHADER_MODEL_6_2", 99: "D3D_SHADER_MODEL_6_3", 100: "D3D_SHADER_MODEL_6_4",
+        101: "D3D_SHADER_MODEL_6_5", 102: "D3D_SHADER_MODEL_6_6", 103: "D3D_SHADER_MODEL_6_7",
+        104: "D3D_SHADER_MODEL_6_8", 105: "D3D_SHADER_MODEL_6_9", 106: "D3D_SHADER_MODEL_6_10",
+    },
+    "DXGI_FORMAT": {
+        0: "DXGI_FORMAT_UNKNOWN", 1: "DXGI_FORMAT_R32G32B32A32_TYPELESS", 2: "DXGI_FORMAT_R32G32B32A32_FLOAT",
+        3: "DXGI_FORMAT_R32G32B32A32_UINT", 4: "DXGI_FORMAT_R32G32B32A32_SINT", 5: "DXGI_FORMAT_R32G32B32_TYPELESS",
+        6: "DXGI_FORMAT_R32G32B32_FLOAT", 7: "DXGI_FORMAT_R32G32B32_UINT", 8: "DXGI_FORMAT_R32G32B32_SINT",
+        9: "DXGI_FORMAT_R16G16B16A16_TYPELESS", 10: "DXGI_FORMAT_R16G16B16A16_FLOAT",
+        11: "DXGI_FORMAT_R16G16B16A16_UNORM", 12: "DXGI_FORMAT_R16G16B16A16_UINT", 13: "DXGI_FORMAT_R16G16B16A16_SNORM",
+        14: "DXGI_FORMAT_R16G16B16A16_SINT", 15: "DXGI_FORMAT_R32G32_TYPELESS", 16: "DXGI_FORMAT_R32G32_FLOAT",
+        17: "DXGI_FORMAT_R32G32_UINT", 18: "DXGI_FORMAT_R32G32_SINT", 19: "DXGI_FORMAT_R32G8X24_TYPELESS",
+        20: "DXGI_FORMAT_D32_FLOAT_S8X24_UINT", 21: "DXGI_FORMAT_R32_FLOAT_X8X24_TYPELESS",
+        22: "DXGI_FORMAT_X32_TYPELESS_G8X24_UINT", 23: "DXGI_FORMAT_R10G10B10A2_TYPELESS",
+        24: "DXGI_FORMAT_R10G10B10A2_UNORM", 25: "DXGI_FORMAT_R10G10B10A2_UINT", 26: "DXGI_FORMAT_R11G11B10_FLOAT",
+        27: "DXGI_FORMAT_R8G8B8A8_TYPELESS", 28: "DXGI_FORMAT_R8G8B8A8_UNORM", 29: "DXGI_FORMAT_R8G8B8A8_UNORM_SRGB",
+        30: "DXGI_FORMAT_R8G8B8A8_UINT", 31: "DXGI_FORMAT_R8G8B8A8_SNORM", 32: "DXGI_FORMAT_R8G8B8A8_SINT",
+        33: "DXGI_FORMAT_R16G16_TYPELESS", 34: "DXGI_FORMAT_R16G16_FLOAT", 35: "DXGI_FORMAT_R16G16_UNORM",
+        36: "DXGI_FORMAT_R16G16_UINT", 37: "DXGI_FORMAT_R16G16_SNORM", 38: "DXGI_FORMAT_R16G16_SINT",
+        39: "DXGI_FORMAT_R32_TYPELESS", 40: "DXGI_FORMAT_D32_FLOAT", 41: "DXGI_FORMAT_R32_FLOAT",
+        42: "DXGI_FORMAT_R32_UINT", 43: "DXGI_FORMAT_R32_SINT", 44: "DXGI_FORMAT_R24G8_TYPELESS",
+        45: "DXGI_FORMAT_D24_UNORM_S8_UINT", 46: "DXGI_FORMAT_R24_UNORM_X8_TYPELESS",
+        47: "DXGI_FORMAT_X24_TYPELESS_G8_UINT", 48: "DXGI_FORMAT_R8G8_TYPELESS", 49: "DXGI_FORMAT_R8G8_UNORM",
+        50: "DXGI_FORMAT_R8G8_UINT", 51: "DXGI_FORMAT_R8G8_SNORM", 52: "DXGI_FORMAT_R8G8_SINT",
+        53: "DXGI_FORMAT_R16_TYPELESS", 54: "DXGI_FORMAT_R16_FLOAT", 55: "DXGI_FORMAT_D16_UNORM",
+        56: "DXGI_FORMAT_R16_UNORM", 57: "DXGI_FORMAT_R16_UINT", 58: "DXGI_FORMAT_R16_SNORM",
+        59: "DXGI_FORMAT_R16_SINT", 60: "DXGI_FORMAT_R8_TYPELESS", 61: "DXGI_FORMAT_R8_UNORM",
+        62: "DXGI_FORMAT_R8_UINT", 63: "DXGI_FORMAT_R8_SNORM", 64: "DXGI_FORMAT_R8_SINT", 65: "DXGI_FORMAT_A8_UNORM",
+        66: "DXGI_FORMAT_R1_UNORM", 67: "DXGI_FORMAT_R9G9B9E5_SHAREDEXP", 68: "DXGI_FORMAT_R8G8_B8G8_UNORM",
+        69: "DXGI_FORMAT_G8R8_G8B8_UNORM", 70: "DXGI_FORMAT_BC1_TYPELESS", 71: "DXGI_FORMAT_BC1_UNORM",
+        72: "DXGI_FORMAT_BC1_UNORM_SRGB", 73: "DXGI_FORMAT_BC2_TYPELESS", 74: "DXGI_FORMAT_BC2_UNORM",
+        75: "DXGI_FORMAT_BC2_UNORM_SRGB", 76: "DXGI_FORMAT_BC3_TYPELESS", 77: "DXGI_FORMAT_BC3_UNORM",
+        78: "DXGI_FORMAT_BC3_UNORM_SRGB", 79: "DXGI_FORMAT_BC4_TYPELESS", 80: "DXGI_FORMAT_BC4_UNORM",
+        81: "DXGI_FORMAT_BC4_SNORM", 82: "DXGI_FORMAT_BC5_TYPELESS", 83: "DXGI_FORMAT_BC5_UNORM",
+        84: "DXGI_FORMAT_BC5_SNORM", 85: "DXGI_FORMAT_B5G6R5_UNORM", 86: "DXGI_FORMAT_B5G5R5A1_UNORM",
+        87: "DXGI_FORMAT_B8G8R8A8_UNORM", 88: "DXGI_FORMAT_B8G8R8X8_UNORM",
+        89: "DXGI_FORMAT_R10G10B10_XR_BIAS_A2_UNORM", 90: "DXGI_FORMAT_B8G8R8A8_TYPELESS",
+        91: "DXGI_FORMAT_B8G8R8A8_UNORM_SRGB", 92: "DXGI_FORMAT_B8G8R8X8_TYPELESS",
+        93: "DXGI_FORMAT_B8G8R8X8_UNORM_SRGB", 94: "DXGI_FORMAT_BC6H_TYPELESS", 95: "DXGI_FORMAT_BC6H_UF16",
+        96: "DXGI_FORMAT_BC6H_SF16", 97: "DXGI_FORMAT_BC7_TYPELESS", 98: "DXGI_FORMAT_BC7_UNORM",
+        99: "DXGI_FORMAT_BC7_UNORM_SRGB", 100: "DXGI_FORMAT_AYUV", 101: "DXGI_FORMAT_Y410", 102: "DXGI_FORMAT_Y416",
+        103: "DXGI_FORMAT_NV12", 104: "DXGI_FORMAT_P010", 105: "DXGI_FORMAT_P016", 106: "DXGI_FORMAT_420_OPAQUE",
+        107: "DXGI_FORMAT_YUY2", 108: "DXGI_FORMAT_Y210", 109: "DXGI_FORMAT_Y216", 110: "DXGI_FORMAT_NV11",
+        111: "DXGI_FORMAT_AI44", 112: "DXGI_FORMAT_IA44", 113: "DXGI_FORMAT_P8", 114: "DXGI_FORMAT_A8P8",
+        115: "DXGI_FORMAT_B4G4R4A4_UNORM", 130: "DXGI_FORMAT_P208", 131: "DXGI_FORMAT_V208", 132: "DXGI_FORMAT_V408",
+        189: "DXGI_FORMAT_SAMPLER_FEEDBACK_MIN_MIP_OPAQUE", 190: "DXGI_FORMAT_SAMPLER_FEEDBACK_MIP_REGION_USED_OPAQUE",
+        191: "DXGI_FORMAT_A4B4G4R4_UNORM", 4294967295: "DXGI_FORMAT_FORCE_UINT",
+    },
+}
 
 # Inline code, templates and macros with no value, which no DLL holds: DECLSPEC_XFGVIRT, INTERFACE,
 # D3D_SET_OBJECT_NAME_N_A, D3D_SET_OBJECT_NAME_A, D3D_SET_OBJECT_NAME_N_W, D3D_SET_OBJECT_NAME_W,

@@ -59,8 +59,8 @@ class DML_BUFFER_TENSOR_DESC(Struct):
     DataType: int = _field("DML_TENSOR_DATA_TYPE")
     Flags: int = _field("DML_TENSOR_FLAGS")
     DimensionCount: int = _field("UINT")
-    Sizes: Pointer[int] = _field("const UINT*")
-    Strides: Pointer[int] = _field("const UINT*")
+    Sizes: Pointer[int] = _field("const UINT*", size_is="DimensionCount")
+    Strides: Pointer[int] = _field("const UINT*", size_is="DimensionCount")
     TotalTensorSizeInBytes: int = _field("UINT64")
     GuaranteedBaseOffsetAlignment: int = _field("UINT")
 
@@ -688,11 +688,11 @@ class DML_CONVOLUTION_OPERATOR_DESC(Struct):
     Mode: int = _field("DML_CONVOLUTION_MODE")
     Direction: int = _field("DML_CONVOLUTION_DIRECTION")
     DimensionCount: int = _field("UINT")
-    Strides: Pointer[int] = _field("const UINT*")
-    Dilations: Pointer[int] = _field("const UINT*")
-    StartPadding: Pointer[int] = _field("const UINT*")
-    EndPadding: Pointer[int] = _field("const UINT*")
-    OutputPadding: Pointer[int] = _field("const UINT*")
+    Strides: Pointer[int] = _field("const UINT*", size_is="DimensionCount")
+    Dilations: Pointer[int] = _field("const UINT*", size_is="DimensionCount")
+    StartPadding: Pointer[int] = _field("const UINT*", size_is="DimensionCount")
+    EndPadding: Pointer[int] = _field("const UINT*", size_is="DimensionCount")
+    OutputPadding: Pointer[int] = _field("const UINT*", size_is="DimensionCount")
     GroupCount: int = _field("UINT")
     FusedActivation: Pointer[DML_OPERATOR_DESC] = _field("const DML_OPERATOR_DESC*")
 
@@ -714,17 +714,17 @@ class DML_REDUCE_OPERATOR_DESC(Struct):
     InputTensor: Pointer[DML_TENSOR_DESC] = _field("const DML_TENSOR_DESC*")
     OutputTensor: Pointer[DML_TENSOR_DESC] = _field("const DML_TENSOR_DESC*")
     AxisCount: int = _field("UINT")
-    Axes: Pointer[int] = _field("const UINT*")
+    Axes: Pointer[int] = _field("const UINT*", size_is="AxisCount")
 
 
 class DML_AVERAGE_POOLING_OPERATOR_DESC(Struct):
     InputTensor: Pointer[DML_TENSOR_DESC] = _field("const DML_TENSOR_DESC*")
     OutputTensor: Pointer[DML_TENSOR_DESC] = _field("const DML_TENSOR_DESC*")
     DimensionCount: int = _field("UINT")
-    Strides: Pointer[int] = _field("const UINT*")
-    WindowSize: Pointer[int] = _field("const UINT*")
-    StartPadding: Pointer[int] = _field("const UINT*")
-    EndPadding: Pointer[int] = _field("const UINT*")
+    Strides: Pointer[int] = _field("const UINT*", size_is="DimensionCount")
+    WindowSize: Pointer[int] = _field("const UINT*", size_is="DimensionCount")
+    StartPadding: Pointer[int] = _field("const UINT*", size_is="DimensionCount")
+    EndPadding: Pointer[int] = _field("const UINT*", size_is="DimensionCount")
     IncludePadding: int = _field("BOOL")
 
 
@@ -732,10 +732,10 @@ class DML_LP_POOLING_OPERATOR_DESC(Struct):
     InputTensor: Pointer[DML_TENSOR_DESC] = _field("const DML_TENSOR_DESC*")
     OutputTensor: Pointer[DML_TENSOR_DESC] = _field("const DML_TENSOR_DESC*")
     DimensionCount: int = _field("UINT")
-    Strides: Pointer[int] = _field("const UINT*")
-    WindowSize: Pointer[int] = _field("const UINT*")
-    StartPadding: Pointer[int] = _field("const UINT*")
-    EndPadding: Pointer[int] = _field("const UINT*")
+    Strides: Pointer[int] = _field("const UINT*", size_is="DimensionCount")
+    WindowSize: Pointer[int] = _field("const UINT*", size_is="DimensionCount")
+    StartPadding: Pointer[int] = _field("const UINT*", size_is="DimensionCount")
+    EndPadding: Pointer[int] = _field("const UINT*", size_is="DimensionCount")
     P: int = _field("UINT")
 
 
@@ -743,10 +743,10 @@ class DML_MAX_POOLING_OPERATOR_DESC(Struct):
     InputTensor: Pointer[DML_TENSOR_DESC] = _field("const DML_TENSOR_DESC*")
     OutputTensor: Pointer[DML_TENSOR_DESC] = _field("const DML_TENSOR_DESC*")
     DimensionCount: int = _field("UINT")
-    Strides: Pointer[int] = _field("const UINT*")
-    WindowSize: Pointer[int] = _field("const UINT*")
-    StartPadding: Pointer[int] = _field("const UINT*")
-    EndPadding: Pointer[int] = _field("const UINT*")
+    Strides: Pointer[int] = _field("const UINT*", size_is="DimensionCount")
+    WindowSize: Pointer[int] = _field("const UINT*", size_is="DimensionCount")
+    StartPadding: Pointer[int] = _field("const UINT*", size_is="DimensionCount")
+    EndPadding: Pointer[int] = _field("const UINT*", size_is="DimensionCount")
 
 
 class DML_ROI_POOLING_OPERATOR_DESC(Struct):
@@ -761,9 +761,9 @@ class DML_SLICE_OPERATOR_DESC(Struct):
     InputTensor: Pointer[DML_TENSOR_DESC] = _field("const DML_TENSOR_DESC*")
     OutputTensor: Pointer[DML_TENSOR_DESC] = _field("const DML_TENSOR_DESC*")
     DimensionCount: int = _field("UINT")
-    Offsets: Pointer[int] = _field("const UINT*")
-    Sizes: Pointer[int] = _field("const UINT*")
-    Strides: Pointer[int] = _field("const UINT*")
+    Offsets: Pointer[int] = _field("const UINT*", size_is="DimensionCount")
+    Sizes: Pointer[int] = _field("const UINT*", size_is="DimensionCount")
+    Strides: Pointer[int] = _field("const UINT*", size_is="DimensionCount")
 
 
 class DML_CAST_OPERATOR_DESC(Struct):
@@ -774,13 +774,13 @@ class DML_CAST_OPERATOR_DESC(Struct):
 class DML_SPLIT_OPERATOR_DESC(Struct):
     InputTensor: Pointer[DML_TENSOR_DESC] = _field("const DML_TENSOR_DESC*")
     OutputCount: int = _field("UINT")
-    OutputTensors: Pointer[DML_TENSOR_DESC] = _field("const DML_TENSOR_DESC*")
+    OutputTensors: Pointer[DML_TENSOR_DESC] = _field("const DML_TENSOR_DESC*", size_is="OutputCount")
     Axis: int = _field("UINT")
 
 
 class DML_JOIN_OPERATOR_DESC(Struct):
     InputCount: int = _field("UINT")
-    InputTensors: Pointer[DML_TENSOR_DESC] = _field("const DML_TENSOR_DESC*")
+    InputTensors: Pointer[DML_TENSOR_DESC] = _field("const DML_TENSOR_DESC*", size_is="InputCount")
     OutputTensor: Pointer[DML_TENSOR_DESC] = _field("const DML_TENSOR_DESC*")
     Axis: int = _field("UINT")
 
@@ -791,8 +791,8 @@ class DML_PADDING_OPERATOR_DESC(Struct):
     PaddingMode: int = _field("DML_PADDING_MODE")
     PaddingValue: float = _field("FLOAT")
     DimensionCount: int = _field("UINT")
-    StartPadding: Pointer[int] = _field("const UINT*")
-    EndPadding: Pointer[int] = _field("const UINT*")
+    StartPadding: Pointer[int] = _field("const UINT*", size_is="DimensionCount")
+    EndPadding: Pointer[int] = _field("const UINT*", size_is="DimensionCount")
 
 
 class DML_VALUE_SCALE_2D_OPERATOR_DESC(Struct):
@@ -800,7 +800,7 @@ class DML_VALUE_SCALE_2D_OPERATOR_DESC(Struct):
     OutputTensor: Pointer[DML_TENSOR_DESC] = _field("const DML_TENSOR_DESC*")
     Scale: float = _field("FLOAT")
     ChannelCount: int = _field("UINT")
-    Bias: Pointer[float] = _field("const FLOAT*")
+    Bias: Pointer[float] = _field("const FLOAT*", size_is="ChannelCount")
 
 
 class DML_UPSAMPLE_2D_OPERATOR_DESC(Struct):
@@ -834,7 +834,7 @@ class DML_TILE_OPERATOR_DESC(Struct):
     InputTensor: Pointer[DML_TENSOR_DESC] = _field("const DML_TENSOR_DESC*")
     OutputTensor: Pointer[DML_TENSOR_DESC] = _field("const DML_TENSOR_DESC*")
     RepeatsCount: int = _field("UINT")
-    Repeats: Pointer[int] = _field("const UINT*")
+    Repeats: Pointer[int] = _field("const UINT*", size_is="RepeatsCount")
 
 
 class DML_TOP_K_OPERATOR_DESC(Struct):
@@ -896,7 +896,7 @@ class DML_RNN_OPERATOR_DESC(Struct):
     OutputSequenceTensor: Pointer[DML_TENSOR_DESC] = _field("const DML_TENSOR_DESC*")
     OutputSingleTensor: Pointer[DML_TENSOR_DESC] = _field("const DML_TENSOR_DESC*")
     ActivationDescCount: int = _field("UINT")
-    ActivationDescs: Pointer[DML_OPERATOR_DESC] = _field("const DML_OPERATOR_DESC*")
+    ActivationDescs: Pointer[DML_OPERATOR_DESC] = _field("const DML_OPERATOR_DESC*", size_is="ActivationDescCount")
     Direction: int = _field("DML_RECURRENT_NETWORK_DIRECTION")
 
 
@@ -913,7 +913,7 @@ class DML_LSTM_OPERATOR_DESC(Struct):
     OutputSingleTensor: Pointer[DML_TENSOR_DESC] = _field("const DML_TENSOR_DESC*")
     OutputCellSingleTensor: Pointer[DML_TENSOR_DESC] = _field("const DML_TENSOR_DESC*")
     ActivationDescCount: int = _field("UINT")
-    ActivationDescs: Pointer[DML_OPERATOR_DESC] = _field("const DML_OPERATOR_DESC*")
+    ActivationDescs: Pointer[DML_OPERATOR_DESC] = _field("const DML_OPERATOR_DESC*", size_is="ActivationDescCount")
     Direction: int = _field("DML_RECURRENT_NETWORK_DIRECTION")
     ClipThreshold: float = _field("float")
     UseClipThreshold: int = _field("BOOL")
@@ -930,7 +930,7 @@ class DML_GRU_OPERATOR_DESC(Struct):
     OutputSequenceTensor: Pointer[DML_TENSOR_DESC] = _field("const DML_TENSOR_DESC*")
     OutputSingleTensor: Pointer[DML_TENSOR_DESC] = _field("const DML_TENSOR_DESC*")
     ActivationDescCount: int = _field("UINT")
-    ActivationDescs: Pointer[DML_OPERATOR_DESC] = _field("const DML_OPERATOR_DESC*")
+    ActivationDescs: Pointer[DML_OPERATOR_DESC] = _field("const DML_OPERATOR_DESC*", size_is="ActivationDescCount")
     Direction: int = _field("DML_RECURRENT_NETWORK_DIRECTION")
     LinearBeforeReset: int = _field("BOOL")
 
@@ -1006,10 +1006,10 @@ class DML_MAX_POOLING1_OPERATOR_DESC(Struct):
     OutputTensor: Pointer[DML_TENSOR_DESC] = _field("const DML_TENSOR_DESC*")
     OutputIndicesTensor: Pointer[DML_TENSOR_DESC] = _field("const DML_TENSOR_DESC*")
     DimensionCount: int = _field("UINT")
-    Strides: Pointer[int] = _field("const UINT*")
-    WindowSize: Pointer[int] = _field("const UINT*")
-    StartPadding: Pointer[int] = _field("const UINT*")
-    EndPadding: Pointer[int] = _field("const UINT*")
+    Strides: Pointer[int] = _field("const UINT*", size_is="DimensionCount")
+    WindowSize: Pointer[int] = _field("const UINT*", size_is="DimensionCount")
+    StartPadding: Pointer[int] = _field("const UINT*", size_is="DimensionCount")
+    EndPadding: Pointer[int] = _field("const UINT*", size_is="DimensionCount")
 
 
 class DML_MAX_UNPOOLING_OPERATOR_DESC(Struct):
@@ -1044,7 +1044,7 @@ class DML_RESAMPLE_OPERATOR_DESC(Struct):
     OutputTensor: Pointer[DML_TENSOR_DESC] = _field("const DML_TENSOR_DESC*")
     InterpolationMode: int = _field("DML_INTERPOLATION_MODE")
     ScaleCount: int = _field("UINT")
-    Scales: Pointer[float] = _field("const FLOAT*")
+    Scales: Pointer[float] = _field("const FLOAT*", size_is="ScaleCount")
 
 
 class DML_ELEMENT_WISE_BIT_SHIFT_LEFT_OPERATOR_DESC(Struct):
@@ -1143,20 +1143,20 @@ class DML_MAX_POOLING2_OPERATOR_DESC(Struct):
     OutputTensor: Pointer[DML_TENSOR_DESC] = _field("const DML_TENSOR_DESC*")
     OutputIndicesTensor: Pointer[DML_TENSOR_DESC] = _field("const DML_TENSOR_DESC*")
     DimensionCount: int = _field("UINT")
-    Strides: Pointer[int] = _field("const UINT*")
-    WindowSize: Pointer[int] = _field("const UINT*")
-    StartPadding: Pointer[int] = _field("const UINT*")
-    EndPadding: Pointer[int] = _field("const UINT*")
-    Dilations: Pointer[int] = _field("const UINT*")
+    Strides: Pointer[int] = _field("const UINT*", size_is="DimensionCount")
+    WindowSize: Pointer[int] = _field("const UINT*", size_is="DimensionCount")
+    StartPadding: Pointer[int] = _field("const UINT*", size_is="DimensionCount")
+    EndPadding: Pointer[int] = _field("const UINT*", size_is="DimensionCount")
+    Dilations: Pointer[int] = _field("const UINT*", size_is="DimensionCount")
 
 
 class DML_SLICE1_OPERATOR_DESC(Struct):
     InputTensor: Pointer[DML_TENSOR_DESC] = _field("const DML_TENSOR_DESC*")
     OutputTensor: Pointer[DML_TENSOR_DESC] = _field("const DML_TENSOR_DESC*")
     DimensionCount: int = _field("UINT")
-    InputWindowOffsets: Pointer[int] = _field("const UINT*")
-    InputWindowSizes: Pointer[int] = _field("const UINT*")
-    InputWindowStrides: Pointer[int] = _field("const INT*")
+    InputWindowOffsets: Pointer[int] = _field("const UINT*", size_is="DimensionCount")
+    InputWindowSizes: Pointer[int] = _field("const UINT*", size_is="DimensionCount")
+    InputWindowStrides: Pointer[int] = _field("const INT*", size_is="DimensionCount")
 
 
 class DML_TOP_K1_OPERATOR_DESC(Struct):
@@ -1188,7 +1188,7 @@ class DML_MEAN_VARIANCE_NORMALIZATION1_OPERATOR_DESC(Struct):
     BiasTensor: Pointer[DML_TENSOR_DESC] = _field("const DML_TENSOR_DESC*")
     OutputTensor: Pointer[DML_TENSOR_DESC] = _field("const DML_TENSOR_DESC*")
     AxisCount: int = _field("UINT")
-    Axes: Pointer[int] = _field("const UINT*")
+    Axes: Pointer[int] = _field("const UINT*", size_is="AxisCount")
     NormalizeVariance: int = _field("BOOL")
     Epsilon: float = _field("FLOAT")
     FusedActivation: Pointer[DML_OPERATOR_DESC] = _field("const DML_OPERATOR_DESC*")
@@ -1199,9 +1199,9 @@ class DML_RESAMPLE1_OPERATOR_DESC(Struct):
     OutputTensor: Pointer[DML_TENSOR_DESC] = _field("const DML_TENSOR_DESC*")
     InterpolationMode: int = _field("DML_INTERPOLATION_MODE")
     DimensionCount: int = _field("UINT")
-    Scales: Pointer[float] = _field("const FLOAT*")
-    InputPixelOffsets: Pointer[float] = _field("const FLOAT*")
-    OutputPixelOffsets: Pointer[float] = _field("const FLOAT*")
+    Scales: Pointer[float] = _field("const FLOAT*", size_is="DimensionCount")
+    InputPixelOffsets: Pointer[float] = _field("const FLOAT*", size_is="DimensionCount")
+    OutputPixelOffsets: Pointer[float] = _field("const FLOAT*", size_is="DimensionCount")
 
 
 class DML_MATRIX_MULTIPLY_INTEGER_OPERATOR_DESC(Struct):
@@ -1231,10 +1231,10 @@ class DML_CONVOLUTION_INTEGER_OPERATOR_DESC(Struct):
     FilterZeroPointTensor: Pointer[DML_TENSOR_DESC] = _field("const DML_TENSOR_DESC*")
     OutputTensor: Pointer[DML_TENSOR_DESC] = _field("const DML_TENSOR_DESC*")
     DimensionCount: int = _field("UINT")
-    Strides: Pointer[int] = _field("const UINT*")
-    Dilations: Pointer[int] = _field("const UINT*")
-    StartPadding: Pointer[int] = _field("const UINT*")
-    EndPadding: Pointer[int] = _field("const UINT*")
+    Strides: Pointer[int] = _field("const UINT*", size_is="DimensionCount")
+    Dilations: Pointer[int] = _field("const UINT*", size_is="DimensionCount")
+    StartPadding: Pointer[int] = _field("const UINT*", size_is="DimensionCount")
+    EndPadding: Pointer[int] = _field("const UINT*", size_is="DimensionCount")
     GroupCount: int = _field("UINT")
 
 
@@ -1250,10 +1250,10 @@ class DML_QUANTIZED_LINEAR_CONVOLUTION_OPERATOR_DESC(Struct):
     OutputZeroPointTensor: Pointer[DML_TENSOR_DESC] = _field("const DML_TENSOR_DESC*")
     OutputTensor: Pointer[DML_TENSOR_DESC] = _field("const DML_TENSOR_DESC*")
     DimensionCount: int = _field("UINT")
-    Strides: Pointer[int] = _field("const UINT*")
-    Dilations: Pointer[int] = _field("const UINT*")
-    StartPadding: Pointer[int] = _field("const UINT*")
-    EndPadding: Pointer[int] = _field("const UINT*")
+    Strides: Pointer[int] = _field("const UINT*", size_is="DimensionCount")
+    Dilations: Pointer[int] = _field("const UINT*", size_is="DimensionCount")
+    StartPadding: Pointer[int] = _field("const UINT*", size_is="DimensionCount")
+    EndPadding: Pointer[int] = _field("const UINT*", size_is="DimensionCount")
     GroupCount: int = _field("UINT")
 
 
@@ -1313,10 +1313,10 @@ class DML_AVERAGE_POOLING_GRAD_OPERATOR_DESC(Struct):
     InputGradientTensor: Pointer[DML_TENSOR_DESC] = _field("const DML_TENSOR_DESC*")
     OutputGradientTensor: Pointer[DML_TENSOR_DESC] = _field("const DML_TENSOR_DESC*")
     DimensionCount: int = _field("UINT")
-    Strides: Pointer[int] = _field("const UINT*")
-    WindowSize: Pointer[int] = _field("const UINT*")
-    StartPadding: Pointer[int] = _field("const UINT*")
-    EndPadding: Pointer[int] = _field("const UINT*")
+    Strides: Pointer[int] = _field("const UINT*", size_is="DimensionCount")
+    WindowSize: Pointer[int] = _field("const UINT*", size_is="DimensionCount")
+    StartPadding: Pointer[int] = _field("const UINT*", size_is="DimensionCount")
+    EndPadding: Pointer[int] = _field("const UINT*", size_is="DimensionCount")
     IncludePadding: int = _field("BOOL")
 
 
@@ -1325,11 +1325,11 @@ class DML_MAX_POOLING_GRAD_OPERATOR_DESC(Struct):
     InputGradientTensor: Pointer[DML_TENSOR_DESC] = _field("const DML_TENSOR_DESC*")
     OutputGradientTensor: Pointer[DML_TENSOR_DESC] = _field("const DML_TENSOR_DESC*")
     DimensionCount: int = _field("UINT")
-    Strides: Pointer[int] = _field("const UINT*")
-    WindowSize: Pointer[int] = _field("const UINT*")
-    StartPadding: Pointer[int] = _field("const UINT*")
-    EndPadding: Pointer[int] = _field("const UINT*")
-    Dilations: Pointer[int] = _field("const UINT*")
+    Strides: Pointer[int] = _field("const UINT*", size_is="DimensionCount")
+    WindowSize: Pointer[int] = _field("const UINT*", size_is="DimensionCount")
+    StartPadding: Pointer[int] = _field("const UINT*", size_is="DimensionCount")
+    EndPadding: Pointer[int] = _field("const UINT*", size_is="DimensionCount")
+    Dilations: Pointer[int] = _field("const UINT*", size_is="DimensionCount")
 
 
 class DML_RANDOM_GENERATOR_OPERATOR_DESC(Struct):
@@ -1350,18 +1350,18 @@ class DML_RESAMPLE_GRAD_OPERATOR_DESC(Struct):
     OutputGradientTensor: Pointer[DML_TENSOR_DESC] = _field("const DML_TENSOR_DESC*")
     InterpolationMode: int = _field("DML_INTERPOLATION_MODE")
     DimensionCount: int = _field("UINT")
-    Scales: Pointer[float] = _field("const FLOAT*")
-    InputPixelOffsets: Pointer[float] = _field("const FLOAT*")
-    OutputPixelOffsets: Pointer[float] = _field("const FLOAT*")
+    Scales: Pointer[float] = _field("const FLOAT*", size_is="DimensionCount")
+    InputPixelOffsets: Pointer[float] = _field("const FLOAT*", size_is="DimensionCount")
+    OutputPixelOffsets: Pointer[float] = _field("const FLOAT*", size_is="DimensionCount")
 
 
 class DML_SLICE_GRAD_OPERATOR_DESC(Struct):
     InputGradientTensor: Pointer[DML_TENSOR_DESC] = _field("const DML_TENSOR_DESC*")
     OutputGradientTensor: Pointer[DML_TENSOR_DESC] = _field("const DML_TENSOR_DESC*")
     DimensionCount: int = _field("UINT")
-    InputWindowOffsets: Pointer[int] = _field("const UINT*")
-    InputWindowSizes: Pointer[int] = _field("const UINT*")
-    InputWindowStrides: Pointer[int] = _field("const INT*")
+    InputWindowOffsets: Pointer[int] = _field("const UINT*", size_is="DimensionCount")
+    InputWindowSizes: Pointer[int] = _field("const UINT*", size_is="DimensionCount")
+    InputWindowStrides: Pointer[int] = _field("const INT*", size_is="DimensionCount")
 
 
 class DML_ADAM_OPTIMIZER_OPERATOR_DESC(Struct):
@@ -1383,7 +1383,7 @@ class DML_ARGMIN_OPERATOR_DESC(Struct):
     InputTensor: Pointer[DML_TENSOR_DESC] = _field("const DML_TENSOR_DESC*")
     OutputTensor: Pointer[DML_TENSOR_DESC] = _field("const DML_TENSOR_DESC*")
     AxisCount: int = _field("UINT")
-    Axes: Pointer[int] = _field("const UINT*")
+    Axes: Pointer[int] = _field("const UINT*", size_is="AxisCount")
     AxisDirection: int = _field("DML_AXIS_DIRECTION")
 
 
@@ -1391,7 +1391,7 @@ class DML_ARGMAX_OPERATOR_DESC(Struct):
     InputTensor: Pointer[DML_TENSOR_DESC] = _field("const DML_TENSOR_DESC*")
     OutputTensor: Pointer[DML_TENSOR_DESC] = _field("const DML_TENSOR_DESC*")
     AxisCount: int = _field("UINT")
-    Axes: Pointer[int] = _field("const UINT*")
+    Axes: Pointer[int] = _field("const UINT*", size_is="AxisCount")
     AxisDirection: int = _field("DML_AXIS_DIRECTION")
 
 
@@ -1572,8 +1572,8 @@ class DML_PADDING1_OPERATOR_DESC(Struct):
     PaddingValueDataType: int = _field("DML_TENSOR_DATA_TYPE")
     PaddingValue: DML_SCALAR_UNION = _field("DML_SCALAR_UNION")
     DimensionCount: int = _field("UINT")
-    StartPadding: Pointer[int] = _field("const UINT*")
-    EndPadding: Pointer[int] = _field("const UINT*")
+    StartPadding: Pointer[int] = _field("const UINT*", size_is="DimensionCount")
+    EndPadding: Pointer[int] = _field("const UINT*", size_is="DimensionCount")
 
 
 class DML_ELEMENT_WISE_NEGATE_OPERATOR_DESC(Struct):
@@ -1590,21 +1590,21 @@ class DML_ACTIVATION_SOFTMAX1_OPERATOR_DESC(Struct):
     InputTensor: Pointer[DML_TENSOR_DESC] = _field("const DML_TENSOR_DESC*")
     OutputTensor: Pointer[DML_TENSOR_DESC] = _field("const DML_TENSOR_DESC*")
     AxisCount: int = _field("UINT")
-    Axes: Pointer[int] = _field("const UINT*")
+    Axes: Pointer[int] = _field("const UINT*", size_is="AxisCount")
 
 
 class DML_ACTIVATION_LOG_SOFTMAX1_OPERATOR_DESC(Struct):
     InputTensor: Pointer[DML_TENSOR_DESC] = _field("const DML_TENSOR_DESC*")
     OutputTensor: Pointer[DML_TENSOR_DESC] = _field("const DML_TENSOR_DESC*")
     AxisCount: int = _field("UINT")
-    Axes: Pointer[int] = _field("const UINT*")
+    Axes: Pointer[int] = _field("const UINT*", size_is="AxisCount")
 
 
 class DML_ACTIVATION_HARDMAX1_OPERATOR_DESC(Struct):
     InputTensor: Pointer[DML_TENSOR_DESC] = _field("const DML_TENSOR_DESC*")
     OutputTensor: Pointer[DML_TENSOR_DESC] = _field("const DML_TENSOR_DESC*")
     AxisCount: int = _field("UINT")
-    Axes: Pointer[int] = _field("const UINT*")
+    Axes: Pointer[int] = _field("const UINT*", size_is="AxisCount")
 
 
 class DML_RESAMPLE2_OPERATOR_DESC(Struct):
@@ -1613,9 +1613,9 @@ class DML_RESAMPLE2_OPERATOR_DESC(Struct):
     InterpolationMode: int = _field("DML_INTERPOLATION_MODE")
     RoundingDirection: int = _field("DML_AXIS_DIRECTION")
     DimensionCount: int = _field("UINT")
-    Scales: Pointer[float] = _field("const FLOAT*")
-    InputPixelOffsets: Pointer[float] = _field("const FLOAT*")
-    OutputPixelOffsets: Pointer[float] = _field("const FLOAT*")
+    Scales: Pointer[float] = _field("const FLOAT*", size_is="DimensionCount")
+    InputPixelOffsets: Pointer[float] = _field("const FLOAT*", size_is="DimensionCount")
+    OutputPixelOffsets: Pointer[float] = _field("const FLOAT*", size_is="DimensionCount")
 
 
 class DML_RESAMPLE_GRAD1_OPERATOR_DESC(Struct):
@@ -1624,9 +1624,9 @@ class DML_RESAMPLE_GRAD1_OPERATOR_DESC(Struct):
     InterpolationMode: int = _field("DML_INTERPOLATION_MODE")
     RoundingDirection: int = _field("DML_AXIS_DIRECTION")
     DimensionCount: int = _field("UINT")
-    Scales: Pointer[float] = _field("const FLOAT*")
-    InputPixelOffsets: Pointer[float] = _field("const FLOAT*")
-    OutputPixelOffsets: Pointer[float] = _field("const FLOAT*")
+    Scales: Pointer[float] = _field("const FLOAT*", size_is="DimensionCount")
+    InputPixelOffsets: Pointer[float] = _field("const FLOAT*", size_is="DimensionCount")
+    OutputPixelOffsets: Pointer[float] = _field("const FLOAT*", size_is="DimensionCount")
 
 
 class DML_DIAGONAL_MATRIX1_OPERATOR_DESC(Struct):
@@ -1663,11 +1663,11 @@ class DML_LP_POOLING1_OPERATOR_DESC(Struct):
     InputTensor: Pointer[DML_TENSOR_DESC] = _field("const DML_TENSOR_DESC*")
     OutputTensor: Pointer[DML_TENSOR_DESC] = _field("const DML_TENSOR_DESC*")
     DimensionCount: int = _field("UINT")
-    Strides: Pointer[int] = _field("const UINT*")
-    WindowSize: Pointer[int] = _field("const UINT*")
-    StartPadding: Pointer[int] = _field("const UINT*")
-    EndPadding: Pointer[int] = _field("const UINT*")
-    Dilations: Pointer[int] = _field("const UINT*")
+    Strides: Pointer[int] = _field("const UINT*", size_is="DimensionCount")
+    WindowSize: Pointer[int] = _field("const UINT*", size_is="DimensionCount")
+    StartPadding: Pointer[int] = _field("const UINT*", size_is="DimensionCount")
+    EndPadding: Pointer[int] = _field("const UINT*", size_is="DimensionCount")
+    Dilations: Pointer[int] = _field("const UINT*", size_is="DimensionCount")
     P: int = _field("UINT")
 
 
@@ -1675,11 +1675,11 @@ class DML_AVERAGE_POOLING1_OPERATOR_DESC(Struct):
     InputTensor: Pointer[DML_TENSOR_DESC] = _field("const DML_TENSOR_DESC*")
     OutputTensor: Pointer[DML_TENSOR_DESC] = _field("const DML_TENSOR_DESC*")
     DimensionCount: int = _field("UINT")
-    Strides: Pointer[int] = _field("const UINT*")
-    WindowSize: Pointer[int] = _field("const UINT*")
-    StartPadding: Pointer[int] = _field("const UINT*")
-    EndPadding: Pointer[int] = _field("const UINT*")
-    Dilations: Pointer[int] = _field("const UINT*")
+    Strides: Pointer[int] = _field("const UINT*", size_is="DimensionCount")
+    WindowSize: Pointer[int] = _field("const UINT*", size_is="DimensionCount")
+    StartPadding: Pointer[int] = _field("const UINT*", size_is="DimensionCount")
+    EndPadding: Pointer[int] = _field("const UINT*", size_is="DimensionCount")
+    Dilations: Pointer[int] = _field("const UINT*", size_is="DimensionCount")
     IncludePadding: int = _field("BOOL")
 
 
@@ -1704,11 +1704,11 @@ class DML_QUANTIZED_LINEAR_AVERAGE_POOLING_OPERATOR_DESC(Struct):
     OutputZeroPointTensor: Pointer[DML_TENSOR_DESC] = _field("const DML_TENSOR_DESC*")
     OutputTensor: Pointer[DML_TENSOR_DESC] = _field("const DML_TENSOR_DESC*")
     DimensionCount: int = _field("UINT")
-    Strides: Pointer[int] = _field("const UINT*")
-    WindowSize: Pointer[int] = _field("const UINT*")
-    StartPadding: Pointer[int] = _field("const UINT*")
-    EndPadding: Pointer[int] = _field("const UINT*")
-    Dilations: Pointer[int] = _field("const UINT*")
+    Strides: Pointer[int] = _field("const UINT*", size_is="DimensionCount")
+    WindowSize: Pointer[int] = _field("const UINT*", size_is="DimensionCount")
+    StartPadding: Pointer[int] = _field("const UINT*", size_is="DimensionCount")
+    EndPadding: Pointer[int] = _field("const UINT*", size_is="DimensionCount")
+    Dilations: Pointer[int] = _field("const UINT*", size_is="DimensionCount")
     IncludePadding: int = _field("BOOL")
 
 
@@ -1729,7 +1729,7 @@ class DML_MEAN_VARIANCE_NORMALIZATION2_OPERATOR_DESC(Struct):
     BiasTensor: Pointer[DML_TENSOR_DESC] = _field("const DML_TENSOR_DESC*")
     OutputTensor: Pointer[DML_TENSOR_DESC] = _field("const DML_TENSOR_DESC*")
     AxisCount: int = _field("UINT")
-    Axes: Pointer[int] = _field("const UINT*")
+    Axes: Pointer[int] = _field("const UINT*", size_is="AxisCount")
     UseMean: int = _field("BOOL")
     UseVariance: int = _field("BOOL")
     Epsilon: float = _field("FLOAT")
@@ -1763,7 +1763,7 @@ class DML_QUANTIZE_OPERATOR_DESC(Struct):
     InputTensor: Pointer[DML_TENSOR_DESC] = _field("const DML_TENSOR_DESC*")
     QuantizationType: int = _field("DML_QUANTIZATION_TYPE")
     QuantizationTensorCount: int = _field("UINT")
-    QuantizationTensors: Pointer[DML_TENSOR_DESC] = _field("const DML_TENSOR_DESC*")
+    QuantizationTensors: Pointer[DML_TENSOR_DESC] = _field("const DML_TENSOR_DESC*", size_is="QuantizationTensorCount")
     OutputTensor: Pointer[DML_TENSOR_DESC] = _field("const DML_TENSOR_DESC*")
 
 
@@ -1771,7 +1771,7 @@ class DML_DEQUANTIZE_OPERATOR_DESC(Struct):
     InputTensor: Pointer[DML_TENSOR_DESC] = _field("const DML_TENSOR_DESC*")
     QuantizationType: int = _field("DML_QUANTIZATION_TYPE")
     QuantizationTensorCount: int = _field("UINT")
-    QuantizationTensors: Pointer[DML_TENSOR_DESC] = _field("const DML_TENSOR_DESC*")
+    QuantizationTensors: Pointer[DML_TENSOR_DESC] = _field("const DML_TENSOR_DESC*", size_is="QuantizationTensorCount")
     OutputTensor: Pointer[DML_TENSOR_DESC] = _field("const DML_TENSOR_DESC*")
 
 
@@ -1781,9 +1781,9 @@ class DML_RESAMPLE3_OPERATOR_DESC(Struct):
     InterpolationMode: int = _field("DML_INTERPOLATION_MODE")
     RoundingDirection: int = _field("DML_AXIS_DIRECTION")
     DimensionCount: int = _field("UINT")
-    Scales: Pointer[float] = _field("const FLOAT*")
-    InputPixelOffsets: Pointer[float] = _field("const FLOAT*")
-    OutputPixelOffsets: Pointer[float] = _field("const FLOAT*")
+    Scales: Pointer[float] = _field("const FLOAT*", size_is="DimensionCount")
+    InputPixelOffsets: Pointer[float] = _field("const FLOAT*", size_is="DimensionCount")
+    OutputPixelOffsets: Pointer[float] = _field("const FLOAT*", size_is="DimensionCount")
     Antialiased: int = _field("BOOL")
 
 
@@ -1791,22 +1791,22 @@ class DML_FOLD_OPERATOR_DESC(Struct):
     InputTensor: Pointer[DML_TENSOR_DESC] = _field("const DML_TENSOR_DESC*")
     OutputTensor: Pointer[DML_TENSOR_DESC] = _field("const DML_TENSOR_DESC*")
     DimensionCount: int = _field("UINT")
-    WindowSizes: Pointer[int] = _field("const UINT*")
-    Strides: Pointer[int] = _field("const UINT*")
-    Dilations: Pointer[int] = _field("const UINT*")
-    StartPadding: Pointer[int] = _field("const UINT*")
-    EndPadding: Pointer[int] = _field("const UINT*")
+    WindowSizes: Pointer[int] = _field("const UINT*", size_is="DimensionCount")
+    Strides: Pointer[int] = _field("const UINT*", size_is="DimensionCount")
+    Dilations: Pointer[int] = _field("const UINT*", size_is="DimensionCount")
+    StartPadding: Pointer[int] = _field("const UINT*", size_is="DimensionCount")
+    EndPadding: Pointer[int] = _field("const UINT*", size_is="DimensionCount")
 
 
 class DML_UNFOLD_OPERATOR_DESC(Struct):
     InputTensor: Pointer[DML_TENSOR_DESC] = _field("const DML_TENSOR_DESC*")
     OutputTensor: Pointer[DML_TENSOR_DESC] = _field("const DML_TENSOR_DESC*")
     DimensionCount: int = _field("UINT")
-    WindowSizes: Pointer[int] = _field("const UINT*")
-    Strides: Pointer[int] = _field("const UINT*")
-    Dilations: Pointer[int] = _field("const UINT*")
-    StartPadding: Pointer[int] = _field("const UINT*")
-    EndPadding: Pointer[int] = _field("const UINT*")
+    WindowSizes: Pointer[int] = _field("const UINT*", size_is="DimensionCount")
+    Strides: Pointer[int] = _field("const UINT*", size_is="DimensionCount")
+    Dilations: Pointer[int] = _field("const UINT*", size_is="DimensionCount")
+    StartPadding: Pointer[int] = _field("const UINT*", size_is="DimensionCount")
+    EndPadding: Pointer[int] = _field("const UINT*", size_is="DimensionCount")
 
 
 DML_FEATURE_LEVEL = ctypes.c_uint32
@@ -1841,7 +1841,7 @@ class DML_FEATURE_DATA_TENSOR_DATA_TYPE_SUPPORT(Struct):
 
 class DML_FEATURE_QUERY_FEATURE_LEVELS(Struct):
     RequestedFeatureLevelCount: int = _field("UINT")
-    RequestedFeatureLevels: Pointer[int] = _field("const DML_FEATURE_LEVEL*")
+    RequestedFeatureLevels: Pointer[int] = _field("const DML_FEATURE_LEVEL*", size_is="RequestedFeatureLevelCount")
 
 
 class DML_FEATURE_DATA_FEATURE_LEVELS(Struct):
@@ -2007,7 +2007,7 @@ class DML_BUFFER_BINDING(Struct):
 
 class DML_BUFFER_ARRAY_BINDING(Struct):
     BindingCount: int = _field("UINT")
-    Bindings: Pointer[DML_BUFFER_BINDING] = _field("const DML_BUFFER_BINDING*")
+    Bindings: Pointer[DML_BUFFER_BINDING] = _field("const DML_BUFFER_BINDING*", size_is="BindingCount")
 
 
 class IDMLBindingTable(IDMLDeviceChild):
@@ -2099,7 +2099,7 @@ class DML_OPERATOR_GRAPH_NODE_DESC(Struct):
 
 
 class DML_CONSTANT_DATA_GRAPH_NODE_DESC(Struct):
-    Data: Pointer[None] = _field("const void*")
+    Data: Pointer[None] = _field("const void*", bytes="DataSize")
     DataSize: int = _field("SIZE_T")
     Name: str | None = _field("const char*")
 
@@ -2108,13 +2108,13 @@ class DML_GRAPH_DESC(Struct):
     InputCount: int = _field("UINT")
     OutputCount: int = _field("UINT")
     NodeCount: int = _field("UINT")
-    Nodes: Pointer[DML_GRAPH_NODE_DESC] = _field("const DML_GRAPH_NODE_DESC*")
+    Nodes: Pointer[DML_GRAPH_NODE_DESC] = _field("const DML_GRAPH_NODE_DESC*", size_is="NodeCount")
     InputEdgeCount: int = _field("UINT")
-    InputEdges: Pointer[DML_GRAPH_EDGE_DESC] = _field("const DML_GRAPH_EDGE_DESC*")
+    InputEdges: Pointer[DML_GRAPH_EDGE_DESC] = _field("const DML_GRAPH_EDGE_DESC*", size_is="InputEdgeCount")
     OutputEdgeCount: int = _field("UINT")
-    OutputEdges: Pointer[DML_GRAPH_EDGE_DESC] = _field("const DML_GRAPH_EDGE_DESC*")
+    OutputEdges: Pointer[DML_GRAPH_EDGE_DESC] = _field("const DML_GRAPH_EDGE_DESC*", size_is="OutputEdgeCount")
     IntermediateEdgeCount: int = _field("UINT")
-    IntermediateEdges: Pointer[DML_GRAPH_EDGE_DESC] = _field("const DML_GRAPH_EDGE_DESC*")
+    IntermediateEdges: Pointer[DML_GRAPH_EDGE_DESC] = _field("const DML_GRAPH_EDGE_DESC*", size_is="IntermediateEdgeCount")
 
 
 class IDMLDevice1(IDMLDevice):
@@ -2125,5 +2125,147 @@ class IDMLDevice1(IDMLDevice):
         "[out, iid_is(riid)] void** ppv",
     )
     def CompileGraph(self, desc: DML_GRAPH_DESC | None, flags: int, riid: type[AnyInterface]) -> AnyInterface: ...
+
+
+_ENUM_NAMES = {
+    "DML_AXIS_DIRECTION": {0: "DML_AXIS_DIRECTION_INCREASING", 1: "DML_AXIS_DIRECTION_DECREASING"},
+    "DML_BINDING_TYPE": {0: "DML_BINDING_TYPE_NONE", 1: "DML_BINDING_TYPE_BUFFER", 2: "DML_BINDING_TYPE_BUFFER_ARRAY"},
+    "DML_CONVOLUTION_DIRECTION": {0: "DML_CONVOLUTION_DIRECTION_FORWARD", 1: "DML_CONVOLUTION_DIRECTION_BACKWARD"},
+    "DML_CONVOLUTION_MODE": {0: "DML_CONVOLUTION_MODE_CONVOLUTION", 1: "DML_CONVOLUTION_MODE_CROSS_CORRELATION"},
+    "DML_DEPTH_SPACE_ORDER": {0: "DML_DEPTH_SPACE_ORDER_DEPTH_COLUMN_ROW", 1: "DML_DEPTH_SPACE_ORDER_COLUMN_ROW_DEPTH"},
+    "DML_FEATURE_LEVEL": {
+        4096: "DML_FEATURE_LEVEL_1_0", 8192: "DML_FEATURE_LEVEL_2_0", 8448: "DML_FEATURE_LEVEL_2_1",
+        12288: "DML_FEATURE_LEVEL_3_0", 12544: "DML_FEATURE_LEVEL_3_1", 16384: "DML_FEATURE_LEVEL_4_0",
+        16640: "DML_FEATURE_LEVEL_4_1", 20480: "DML_FEATURE_LEVEL_5_0", 20736: "DML_FEATURE_LEVEL_5_1",
+        20992: "DML_FEATURE_LEVEL_5_2", 24576: "DML_FEATURE_LEVEL_6_0", 24832: "DML_FEATURE_LEVEL_6_1",
+        25088: "DML_FEATURE_LEVEL_6_2", 25344: "DML_FEATURE_LEVEL_6_3", 25600: "DML_FEATURE_LEVEL_6_4",
+    },
+    "DML_GRAPH_EDGE_TYPE": {
+        0: "DML_GRAPH_EDGE_TYPE_INVALID", 1: "DML_GRAPH_EDGE_TYPE_INPUT", 2: "DML_GRAPH_EDGE_TYPE_OUTPUT",
+        3: "DML_GRAPH_EDGE_TYPE_INTERMEDIATE",
+    },
+    "DML_GRAPH_NODE_TYPE": {
+        0: "DML_GRAPH_NODE_TYPE_INVALID", 1: "DML_GRAPH_NODE_TYPE_OPERATOR", 2: "DML_GRAPH_NODE_TYPE_CONSTANT",
+    },
+    "DML_INTERPOLATION_MODE": {0: "DML_INTERPOLATION_MODE_NEAREST_NEIGHBOR", 1: "DML_INTERPOLATION_MODE_LINEAR"},
+    "DML_IS_INFINITY_MODE": {
+        0: "DML_IS_INFINITY_MODE_EITHER", 1: "DML_IS_INFINITY_MODE_POSITIVE", 2: "DML_IS_INFINITY_MODE_NEGATIVE",
+    },
+    "DML_MATRIX_TRANSFORM": {0: "DML_MATRIX_TRANSFORM_NONE", 1: "DML_MATRIX_TRANSFORM_TRANSPOSE"},
+    "DML_MULTIHEAD_ATTENTION_MASK_TYPE": {
+        0: "DML_MULTIHEAD_ATTENTION_MASK_TYPE_NONE", 1: "DML_MULTIHEAD_ATTENTION_MASK_TYPE_KEY_SEQUENCE_LENGTH",
+        2: "DML_MULTIHEAD_ATTENTION_MASK_TYPE_KEY_SEQUENCE_END_START",
+        3: "DML_MULTIHEAD_ATTENTION_MASK_TYPE_KEY_QUERY_SEQUENCE_LENGTH_START_END",
+        4: "DML_MULTIHEAD_ATTENTION_MASK_TYPE_BOOLEAN",
+    },
+    "DML_OPERATOR_TYPE": {
+        0: "DML_OPERATOR_INVALID", 1: "DML_OPERATOR_ELEMENT_WISE_IDENTITY", 2: "DML_OPERATOR_ELEMENT_WISE_ABS",
+        3: "DML_OPERATOR_ELEMENT_WISE_ACOS", 4: "DML_OPERATOR_ELEMENT_WISE_ADD", 5: "DML_OPERATOR_ELEMENT_WISE_ASIN",
+        6: "DML_OPERATOR_ELEMENT_WISE_ATAN", 7: "DML_OPERATOR_ELEMENT_WISE_CEIL", 8: "DML_OPERATOR_ELEMENT_WISE_CLIP",
+        9: "DML_OPERATOR_ELEMENT_WISE_COS", 10: "DML_OPERATOR_ELEMENT_WISE_DIVIDE", 11: "DML_OPERATOR_ELEMENT_WISE_EXP",
+        12: "DML_OPERATOR_ELEMENT_WISE_FLOOR", 13: "DML_OPERATOR_ELEMENT_WISE_LOG",
+        14: "DML_OPERATOR_ELEMENT_WISE_LOGICAL_AND", 15: "DML_OPERATOR_ELEMENT_WISE_LOGICAL_EQUALS",
+        16: "DML_OPERATOR_ELEMENT_WISE_LOGICAL_GREATER_THAN", 17: "DML_OPERATOR_ELEMENT_WISE_LOGICAL_LESS_THAN",
+        18: "DML_OPERATOR_ELEMENT_WISE_LOGICAL_NOT", 19: "DML_OPERATOR_ELEMENT_WISE_LOGICAL_OR",
+        20: "DML_OPERATOR_ELEMENT_WISE_LOGICAL_XOR", 21: "DML_OPERATOR_ELEMENT_WISE_MAX",
+        22: "DML_OPERATOR_ELEMENT_WISE_MEAN", 23: "DML_OPERATOR_ELEMENT_WISE_MIN",
+        24: "DML_OPERATOR_ELEMENT_WISE_MULTIPLY", 25: "DML_OPERATOR_ELEMENT_WISE_POW",
+        26: "DML_OPERATOR_ELEMENT_WISE_CONSTANT_POW", 27: "DML_OPERATOR_ELEMENT_WISE_RECIP",
+        28: "DML_OPERATOR_ELEMENT_WISE_SIN", 29: "DML_OPERATOR_ELEMENT_WISE_SQRT",
+        30: "DML_OPERATOR_ELEMENT_WISE_SUBTRACT", 31: "DML_OPERATOR_ELEMENT_WISE_TAN",
+        32: "DML_OPERATOR_ELEMENT_WISE_THRESHOLD", 33: "DML_OPERATOR_ELEMENT_WISE_QUANTIZE_LINEAR",
+        34: "DML_OPERATOR_ELEMENT_WISE_DEQUANTIZE_LINEAR", 35: "DML_OPERATOR_ACTIVATION_ELU",
+        36: "DML_OPERATOR_ACTIVATION_HARDMAX", 37: "DML_OPERATOR_ACTIVATION_HARD_SIGMOID",
+        38: "DML_OPERATOR_ACTIVATION_IDENTITY", 39: "DML_OPERATOR_ACTIVATION_LEAKY_RELU",
+        40: "DML_OPERATOR_ACTIVATION_LINEAR", 41: "DML_OPERATOR_ACTIVATION_LOG_SOFTMAX",
+        42: "DML_OPERATOR_ACTIVATION_PARAMETERIZED_RELU", 43: "DML_OPERATOR_ACTIVATION_PARAMETRIC_SOFTPLUS",
+        44: "DML_OPERATOR_ACTIVATION_RELU", 45: "DML_OPERATOR_ACTIVATION_SCALED_ELU",
+        46: "DML_OPERATOR_ACTIVATION_SCALED_TANH", 47: "DML_OPERATOR_ACTIVATION_SIGMOID",
+        48: "DML_OPERATOR_ACTIVATION_SOFTMAX", 49: "DML_OPERATOR_ACTIVATION_SOFTPLUS",
+        50: "DML_OPERATOR_ACTIVATION_SOFTSIGN", 51: "DML_OPERATOR_ACTIVATION_TANH",
+        52: "DML_OPERATOR_ACTIVATION_THRESHOLDED_RELU", 53: "DML_OPERATOR_CONVOLUTION", 54: "DML_OPERATOR_GEMM",
+        55: "DML_OPERATOR_REDUCE", 56: "DML_OPERATOR_AVERAGE_POOLING", 57: "DML_OPERATOR_LP_POOLING",
+        58: "DML_OPERATOR_MAX_POOLING", 59: "DML_OPERATOR_ROI_POOLING", 60: "DML_OPERATOR_SLICE",
+        61: "DML_OPERATOR_CAST", 62: "DML_OPERATOR_SPLIT", 63: "DML_OPERATOR_JOIN", 64: "DML_OPERATOR_PADDING",
+        65: "DML_OPERATOR_VALUE_SCALE_2D", 66: "DML_OPERATOR_UPSAMPLE_2D", 67: "DML_OPERATOR_GATHER",
+        68: "DML_OPERATOR_SPACE_TO_DEPTH", 69: "DML_OPERATOR_DEPTH_TO_SPACE", 70: "DML_OPERATOR_TILE",
+        71: "DML_OPERATOR_TOP_K", 72: "DML_OPERATOR_BATCH_NORMALIZATION",
+        73: "DML_OPERATOR_MEAN_VARIANCE_NORMALIZATION", 74: "DML_OPERATOR_LOCAL_RESPONSE_NORMALIZATION",
+        75: "DML_OPERATOR_LP_NORMALIZATION", 76: "DML_OPERATOR_RNN", 77: "DML_OPERATOR_LSTM", 78: "DML_OPERATOR_GRU",
+        79: "DML_OPERATOR_ELEMENT_WISE_SIGN", 80: "DML_OPERATOR_ELEMENT_WISE_IS_NAN",
+        81: "DML_OPERATOR_ELEMENT_WISE_ERF", 82: "DML_OPERATOR_ELEMENT_WISE_SINH", 83: "DML_OPERATOR_ELEMENT_WISE_COSH",
+        84: "DML_OPERATOR_ELEMENT_WISE_TANH", 85: "DML_OPERATOR_ELEMENT_WISE_ASINH",
+        86: "DML_OPERATOR_ELEMENT_WISE_ACOSH", 87: "DML_OPERATOR_ELEMENT_WISE_ATANH",
+        88: "DML_OPERATOR_ELEMENT_WISE_IF", 89: "DML_OPERATOR_ELEMENT_WISE_ADD1", 90: "DML_OPERATOR_ACTIVATION_SHRINK",
+        91: "DML_OPERATOR_MAX_POOLING1", 92: "DML_OPERATOR_MAX_UNPOOLING", 93: "DML_OPERATOR_DIAGONAL_MATRIX",
+        94: "DML_OPERATOR_SCATTER_ELEMENTS", 95: "DML_OPERATOR_ONE_HOT", 96: "DML_OPERATOR_RESAMPLE",
+        97: "DML_OPERATOR_ELEMENT_WISE_BIT_SHIFT_LEFT", 98: "DML_OPERATOR_ELEMENT_WISE_BIT_SHIFT_RIGHT",
+        99: "DML_OPERATOR_ELEMENT_WISE_ROUND", 100: "DML_OPERATOR_ELEMENT_WISE_IS_INFINITY",
+        101: "DML_OPERATOR_ELEMENT_WISE_MODULUS_TRUNCATE", 102: "DML_OPERATOR_ELEMENT_WISE_MODULUS_FLOOR",
+        103: "DML_OPERATOR_FILL_VALUE_CONSTANT", 104: "DML_OPERATOR_FILL_VALUE_SEQUENCE",
+        105: "DML_OPERATOR_CUMULATIVE_SUMMATION", 106: "DML_OPERATOR_REVERSE_SUBSEQUENCES",
+        107: "DML_OPERATOR_GATHER_ELEMENTS", 108: "DML_OPERATOR_GATHER_ND", 109: "DML_OPERATOR_SCATTER_ND",
+        110: "DML_OPERATOR_MAX_POOLING2", 111: "DML_OPERATOR_SLICE1", 112: "DML_OPERATOR_TOP_K1",
+        113: "DML_OPERATOR_DEPTH_TO_SPACE1", 114: "DML_OPERATOR_SPACE_TO_DEPTH1",
+        115: "DML_OPERATOR_MEAN_VARIANCE_NORMALIZATION1", 116: "DML_OPERATOR_RESAMPLE1",
+        117: "DML_OPERATOR_MATRIX_MULTIPLY_INTEGER", 118: "DML_OPERATOR_QUANTIZED_LINEAR_MATRIX_MULTIPLY",
+        119: "DML_OPERATOR_CONVOLUTION_INTEGER", 120: "DML_OPERATOR_QUANTIZED_LINEAR_CONVOLUTION",
+        121: "DML_OPERATOR_ELEMENT_WISE_BIT_AND", 122: "DML_OPERATOR_ELEMENT_WISE_BIT_OR",
+        123: "DML_OPERATOR_ELEMENT_WISE_BIT_XOR", 124: "DML_OPERATOR_ELEMENT_WISE_BIT_NOT",
+        125: "DML_OPERATOR_ELEMENT_WISE_BIT_COUNT", 126: "DML_OPERATOR_ELEMENT_WISE_LOGICAL_GREATER_THAN_OR_EQUAL",
+        127: "DML_OPERATOR_ELEMENT_WISE_LOGICAL_LESS_THAN_OR_EQUAL", 128: "DML_OPERATOR_ACTIVATION_CELU",
+        129: "DML_OPERATOR_ACTIVATION_RELU_GRAD", 130: "DML_OPERATOR_AVERAGE_POOLING_GRAD",
+        131: "DML_OPERATOR_MAX_POOLING_GRAD", 132: "DML_OPERATOR_RANDOM_GENERATOR",
+        133: "DML_OPERATOR_NONZERO_COORDINATES", 134: "DML_OPERATOR_RESAMPLE_GRAD", 135: "DML_OPERATOR_SLICE_GRAD",
+        136: "DML_OPERATOR_ADAM_OPTIMIZER", 137: "DML_OPERATOR_ARGMIN", 138: "DML_OPERATOR_ARGMAX",
+        139: "DML_OPERATOR_ROI_ALIGN", 140: "DML_OPERATOR_GATHER_ND1", 141: "DML_OPERATOR_ELEMENT_WISE_ATAN_YX",
+        142: "DML_OPERATOR_ELEMENT_WISE_CLIP_GRAD", 143: "DML_OPERATOR_ELEMENT_WISE_DIFFERENCE_SQUARE",
+        144: "DML_OPERATOR_LOCAL_RESPONSE_NORMALIZATION_GRAD", 145: "DML_OPERATOR_CUMULATIVE_PRODUCT",
+        146: "DML_OPERATOR_BATCH_NORMALIZATION_GRAD", 147: "DML_OPERATOR_ELEMENT_WISE_QUANTIZED_LINEAR_ADD",
+        148: "DML_OPERATOR_DYNAMIC_QUANTIZE_LINEAR", 149: "DML_OPERATOR_ROI_ALIGN1", 150: "DML_OPERATOR_ROI_ALIGN_GRAD",
+        151: "DML_OPERATOR_BATCH_NORMALIZATION_TRAINING", 152: "DML_OPERATOR_BATCH_NORMALIZATION_TRAINING_GRAD",
+        153: "DML_OPERATOR_ELEMENT_WISE_CLIP1", 154: "DML_OPERATOR_ELEMENT_WISE_CLIP_GRAD1",
+        155: "DML_OPERATOR_PADDING1", 156: "DML_OPERATOR_ELEMENT_WISE_NEGATE", 157: "DML_OPERATOR_ACTIVATION_GELU",
+        158: "DML_OPERATOR_ACTIVATION_SOFTMAX1", 159: "DML_OPERATOR_ACTIVATION_LOG_SOFTMAX1",
+        160: "DML_OPERATOR_ACTIVATION_HARDMAX1", 161: "DML_OPERATOR_RESAMPLE2", 162: "DML_OPERATOR_RESAMPLE_GRAD1",
+        163: "DML_OPERATOR_DIAGONAL_MATRIX1", 164: "DML_OPERATOR_MULTIHEAD_ATTENTION", 165: "DML_OPERATOR_LP_POOLING1",
+        166: "DML_OPERATOR_AVERAGE_POOLING1", 167: "DML_OPERATOR_ACTIVATION_SWISH",
+        168: "DML_OPERATOR_ACTIVATION_HARD_SWISH", 169: "DML_OPERATOR_QUANTIZED_LINEAR_AVERAGE_POOLING",
+        170: "DML_OPERATOR_MATRIX_MULTIPLY_INTEGER_TO_FLOAT", 171: "DML_OPERATOR_MEAN_VARIANCE_NORMALIZATION2",
+        172: "DML_OPERATOR_MULTIHEAD_ATTENTION1", 173: "DML_OPERATOR_QUANTIZE", 174: "DML_OPERATOR_DEQUANTIZE",
+        175: "DML_OPERATOR_RESAMPLE3", 176: "DML_OPERATOR_FOLD", 177: "DML_OPERATOR_UNFOLD",
+    },
+    "DML_PADDING_MODE": {
+        0: "DML_PADDING_MODE_CONSTANT", 1: "DML_PADDING_MODE_EDGE", 2: "DML_PADDING_MODE_REFLECTION",
+        3: "DML_PADDING_MODE_SYMMETRIC", 4: "DML_PADDING_MODE_WRAP",
+    },
+    "DML_QUANTIZATION_TYPE": {
+        0: "DML_QUANTIZATION_TYPE_NONE", 1: "DML_QUANTIZATION_TYPE_SCALE", 2: "DML_QUANTIZATION_TYPE_SCALE_ZERO_POINT",
+    },
+    "DML_RANDOM_GENERATOR_TYPE": {0: "DML_RANDOM_GENERATOR_TYPE_PHILOX_4X32_10"},
+    "DML_RECURRENT_NETWORK_DIRECTION": {
+        0: "DML_RECURRENT_NETWORK_DIRECTION_FORWARD", 1: "DML_RECURRENT_NETWORK_DIRECTION_BACKWARD",
+        2: "DML_RECURRENT_NETWORK_DIRECTION_BIDIRECTIONAL",
+    },
+    "DML_REDUCE_FUNCTION": {
+        0: "DML_REDUCE_FUNCTION_ARGMAX", 1: "DML_REDUCE_FUNCTION_ARGMIN", 2: "DML_REDUCE_FUNCTION_AVERAGE",
+        3: "DML_REDUCE_FUNCTION_L1", 4: "DML_REDUCE_FUNCTION_L2", 5: "DML_REDUCE_FUNCTION_LOG_SUM",
+        6: "DML_REDUCE_FUNCTION_LOG_SUM_EXP", 7: "DML_REDUCE_FUNCTION_MAX", 8: "DML_REDUCE_FUNCTION_MIN",
+        9: "DML_REDUCE_FUNCTION_MULTIPLY", 10: "DML_REDUCE_FUNCTION_SUM", 11: "DML_REDUCE_FUNCTION_SUM_SQUARE",
+    },
+    "DML_ROUNDING_MODE": {
+        0: "DML_ROUNDING_MODE_HALVES_TO_NEAREST_EVEN", 1: "DML_ROUNDING_MODE_TOWARD_ZERO",
+        2: "DML_ROUNDING_MODE_TOWARD_INFINITY",
+    },
+    "DML_TENSOR_DATA_TYPE": {
+        0: "DML_TENSOR_DATA_TYPE_UNKNOWN", 1: "DML_TENSOR_DATA_TYPE_FLOAT32", 2: "DML_TENSOR_DATA_TYPE_FLOAT16",
+        3: "DML_TENSOR_DATA_TYPE_UINT32", 4: "DML_TENSOR_DATA_TYPE_UINT16", 5: "DML_TENSOR_DATA_TYPE_UINT8",
+        6: "DML_TENSOR_DATA_TYPE_INT32", 7: "DML_TENSOR_DATA_TYPE_INT16", 8: "DML_TENSOR_DATA_TYPE_INT8",
+        9: "DML_TENSOR_DATA_TYPE_FLOAT64", 10: "DML_TENSOR_DATA_TYPE_UINT64", 11: "DML_TENSOR_DATA_TYPE_INT64",
+        12: "DML_TENSOR_DATA_TYPE_UINT4", 13: "DML_TENSOR_DATA_TYPE_INT4",
+    },
+    "DML_TENSOR_FLAGS": {0: "DML_TENSOR_FLAG_NONE", 1: "DML_TENSOR_FLAG_OWNED_BY_DML"},
+    "DML_TENSOR_TYPE": {0: "DML_TENSOR_TYPE_INVALID", 1: "DML_TENSOR_TYPE_BUFFER"},
+}
 
 # Inline code, templates and macros with no value, which no DLL holds: DML_DECLARE_INTERFACE

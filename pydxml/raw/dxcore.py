@@ -167,7 +167,7 @@ class DXCoreProcessMemoryQueryOutput(Struct):
 
 class DXCoreAdapterProcessSetQueryInput(Struct):
     arraySize: int = _field("uint32_t")
-    processIds: Pointer[int] = _field("uint32_t*")
+    processIds: Pointer[int] = _field("uint32_t*", size_is="arraySize")
 
 
 class DXCoreAdapterProcessSetQueryOutput(Struct):
@@ -178,7 +178,7 @@ class DXCoreAdapterProcessSetQueryOutput(Struct):
 class DXCoreEngineNamePropertyInput(Struct):
     adapterEngineIndex: DXCoreAdapterEngineIndex = _field("DXCoreAdapterEngineIndex")
     engineNameLength: int = _field("uint32_t")
-    engineName: Pointer[str] = _field("wchar_t*")
+    engineName: Pointer[str] = _field("wchar_t*", size_is="engineNameLength")
 
 
 class DXCoreEngineNamePropertyOutput(Struct):
@@ -192,7 +192,7 @@ class DXCoreFrequencyQueryOutput(Struct):
 
 
 PFN_DXCORE_NOTIFICATION_CALLBACK = Callback(
-    "void", "DXCoreNotificationType notificationType", "IUnknown* object", "void* context",
+    "void", "DXCoreNotificationType notificationType", "IUnknown* object", "[in] void* context",
 )
 IID_IDXCoreAdapterFactory = GUID("78ee5945-c36e-4b13-a669-005dd11c0f06")
 IID_IDXCoreAdapterFactory1 = GUID("d5682e19-6d21-401c-827a-9a51a4ea35d7")
@@ -316,7 +316,8 @@ class IDXCoreAdapterFactory(IUnknown):
 
     @_method(
         6, "HRESULT", "IUnknown* dxCoreObject", "DXCoreNotificationType notificationType",
-        "PFN_DXCORE_NOTIFICATION_CALLBACK callbackFunction", "void* callbackContext", "[out] uint32_t* eventCookie",
+        "PFN_DXCORE_NOTIFICATION_CALLBACK callbackFunction", "[in] void* callbackContext",
+        "[out] uint32_t* eventCookie",
     )
     def RegisterEventNotification(
         self, dxCoreObject: IUnknown, notificationType: int, callbackFunction: Callable[..., object] | None,
@@ -342,6 +343,12 @@ class IDXCoreAdapterFactory1(IDXCoreAdapterFactory):
 
 @_export(library, "HRESULT", "const GUID& riid", "[out, iid_is(riid)] void** ppvFactory")
 def DXCoreCreateAdapterFactory(riid: type[AnyInterface]) -> AnyInterface: ...
+
+
+_ENUM_NAMES = {
+    "DXCoreMemoryType": {0: "DXCoreMemoryType.Dedicated", 1: "DXCoreMemoryType.Shared"},
+    "DXCoreSegmentGroup": {0: "DXCoreSegmentGroup.Local", 1: "DXCoreSegmentGroup.NonLocal"},
+}
 
 # Inline code, templates and macros with no value, which no DLL holds: IDXCoreAdapter::GetProperty,
 # IDXCoreAdapter::QueryState, IDXCoreAdapter::SetState, IDXCoreAdapter::GetFactory,

@@ -295,7 +295,7 @@ class IDXGISurface1(IDXGISurface):
     def GetDC(self, discard: int) -> int: ...
 
     @_method(12, "HRESULT", "RECT* dirty_rect")
-    def ReleaseDC(self, dirty_rect: RECT | None) -> int: ...
+    def ReleaseDC(self, dirty_rect: RECT | Native | None) -> int: ...
 
 
 IID_IDXGIOutput = GUID("ae02eedb-c735-4690-8d52-5a8dc20213aa")
@@ -407,16 +407,18 @@ class IDXGIFactory(IDXGIObject):
     def EnumAdapters(self, adapter_idx: int) -> IDXGIAdapter: ...
 
     @_method(8, "HRESULT", "HWND window", "UINT flags")
-    def MakeWindowAssociation(self, window: int | None, flags: int) -> int: ...
+    def MakeWindowAssociation(self, window: int | ctypes.c_void_p | None, flags: int) -> int: ...
 
     @_method(9, "HRESULT", "[out] HWND* window")
     def GetWindowAssociation(self) -> int: ...
 
     @_method(10, "HRESULT", "IUnknown* device", "DXGI_SWAP_CHAIN_DESC* desc", "[out] IDXGISwapChain** swapchain")
-    def CreateSwapChain(self, device: IUnknown | None, desc: DXGI_SWAP_CHAIN_DESC | None) -> IDXGISwapChain: ...
+    def CreateSwapChain(
+        self, device: IUnknown | None, desc: DXGI_SWAP_CHAIN_DESC | Native | None,
+    ) -> IDXGISwapChain: ...
 
     @_method(11, "HRESULT", "HMODULE swrast", "[out] IDXGIAdapter** adapter")
-    def CreateSoftwareAdapter(self, swrast: int | None) -> IDXGIAdapter: ...
+    def CreateSoftwareAdapter(self, swrast: int | ctypes.c_void_p | None) -> IDXGIAdapter: ...
 
 
 @_export(library, "HRESULT", "const GUID& riid", "[out, iid_is(riid)] void** factory")
@@ -688,7 +690,7 @@ class IDXGIDevice2(IDXGIDevice1):
     def ReclaimResources(self, ppResources: Sequence[IDXGIResource] | Native | None) -> list[int]: ...
 
     @_method(16, "HRESULT", "HANDLE hEvent")
-    def EnqueueSetEvent(self, hEvent: int | None) -> int: ...
+    def EnqueueSetEvent(self, hEvent: int | ctypes.c_void_p | None) -> int: ...
 
 
 DXGI_SCALING = ctypes.c_uint32
@@ -720,7 +722,7 @@ class DXGI_SWAP_CHAIN_FULLSCREEN_DESC(Struct):
 
 class DXGI_PRESENT_PARAMETERS(Struct):
     DirtyRectsCount: int = _field("UINT")
-    pDirtyRects: Pointer[RECT] = _field("RECT*")
+    pDirtyRects: Pointer[RECT] = _field("RECT*", size_is="DirtyRectsCount")
     pScrollRect: Pointer[RECT] = _field("RECT*")
     pScrollOffset: Pointer[POINT] = _field("POINT*")
 
@@ -784,7 +786,7 @@ class IDXGIFactory2(IDXGIFactory1):
         "[out] IDXGISwapChain1** ppSwapChain",
     )
     def CreateSwapChainForHwnd(
-        self, pDevice: IUnknown | None, hWnd: int | None, pDesc: DXGI_SWAP_CHAIN_DESC1 | None,
+        self, pDevice: IUnknown | None, hWnd: int | ctypes.c_void_p | None, pDesc: DXGI_SWAP_CHAIN_DESC1 | None,
         pFullscreenDesc: DXGI_SWAP_CHAIN_FULLSCREEN_DESC | None, pRestrictToOutput: IDXGIOutput | None,
     ) -> IDXGISwapChain1: ...
 
@@ -798,22 +800,22 @@ class IDXGIFactory2(IDXGIFactory1):
     ) -> IDXGISwapChain1: ...
 
     @_method(17, "HRESULT", "HANDLE hResource", "[out] LUID* pLuid")
-    def GetSharedResourceAdapterLuid(self, hResource: int | None) -> LUID: ...
+    def GetSharedResourceAdapterLuid(self, hResource: int | ctypes.c_void_p | None) -> LUID: ...
 
     @_method(18, "HRESULT", "HWND WindowHandle", "UINT wMsg", "[out] DWORD* pdwCookie")
-    def RegisterStereoStatusWindow(self, WindowHandle: int | None, wMsg: int) -> int: ...
+    def RegisterStereoStatusWindow(self, WindowHandle: int | ctypes.c_void_p | None, wMsg: int) -> int: ...
 
     @_method(19, "HRESULT", "HANDLE hEvent", "[out] DWORD* pdwCookie")
-    def RegisterStereoStatusEvent(self, hEvent: int | None) -> int: ...
+    def RegisterStereoStatusEvent(self, hEvent: int | ctypes.c_void_p | None) -> int: ...
 
     @_method(20, "void", "DWORD dwCookie")
     def UnregisterStereoStatus(self, dwCookie: int) -> None: ...
 
     @_method(21, "HRESULT", "HWND WindowHandle", "UINT wMsg", "[out] DWORD* pdwCookie")
-    def RegisterOcclusionStatusWindow(self, WindowHandle: int | None, wMsg: int) -> int: ...
+    def RegisterOcclusionStatusWindow(self, WindowHandle: int | ctypes.c_void_p | None, wMsg: int) -> int: ...
 
     @_method(22, "HRESULT", "HANDLE hEvent", "[out] DWORD* pdwCookie")
-    def RegisterOcclusionStatusEvent(self, hEvent: int | None) -> int: ...
+    def RegisterOcclusionStatusEvent(self, hEvent: int | ctypes.c_void_p | None) -> int: ...
 
     @_method(23, "void", "DWORD dwCookie")
     def UnregisterOcclusionStatus(self, dwCookie: int) -> None: ...
@@ -1038,7 +1040,7 @@ class IDXGIFactoryMedia(IUnknown):
         "IDXGIOutput* restrict_to_output", "[out] IDXGISwapChain1** swapchain",
     )
     def CreateSwapChainForCompositionSurfaceHandle(
-        self, device: IUnknown | None, surface: int | None, desc: DXGI_SWAP_CHAIN_DESC1 | None,
+        self, device: IUnknown | None, surface: int | ctypes.c_void_p | None, desc: DXGI_SWAP_CHAIN_DESC1 | None,
         restrict_to_output: IDXGIOutput | None,
     ) -> IDXGISwapChain1: ...
 
@@ -1048,8 +1050,9 @@ class IDXGIFactoryMedia(IUnknown):
         "[out] IDXGIDecodeSwapChain** swapchain",
     )
     def CreateDecodeSwapChainForCompositionSurfaceHandle(
-        self, device: IUnknown | None, surface: int | None, desc: DXGI_DECODE_SWAP_CHAIN_DESC | None,
-        yuv_decode_buffers: IDXGIResource | None, restrict_to_output: IDXGIOutput | None,
+        self, device: IUnknown | None, surface: int | ctypes.c_void_p | None,
+        desc: DXGI_DECODE_SWAP_CHAIN_DESC | Native | None, yuv_decode_buffers: IDXGIResource | None,
+        restrict_to_output: IDXGIOutput | None,
     ) -> IDXGIDecodeSwapChain: ...
 
 
@@ -1167,7 +1170,7 @@ class IDXGIAdapter3(IDXGIAdapter2):
     IID = GUID("645967a4-1392-4310-a798-8053ce3e93fd")
 
     @_method(12, "HRESULT", "HANDLE event", "[out] DWORD* cookie")
-    def RegisterHardwareContentProtectionTeardownStatusEvent(self, event: int | None) -> int: ...
+    def RegisterHardwareContentProtectionTeardownStatusEvent(self, event: int | ctypes.c_void_p | None) -> int: ...
 
     @_method(13, "void", "DWORD cookie")
     def UnregisterHardwareContentProtectionTeardownStatus(self, cookie: int) -> None: ...
@@ -1182,7 +1185,7 @@ class IDXGIAdapter3(IDXGIAdapter2):
     def SetVideoMemoryReservation(self, node_index: int, segment_group: int, reservation: int) -> int: ...
 
     @_method(16, "HRESULT", "HANDLE event", "[out] DWORD* cookie")
-    def RegisterVideoMemoryBudgetChangeNotificationEvent(self, event: int | None) -> int: ...
+    def RegisterVideoMemoryBudgetChangeNotificationEvent(self, event: int | ctypes.c_void_p | None) -> int: ...
 
     @_method(17, "void", "DWORD cookie")
     def UnregisterVideoMemoryBudgetChangeNotification(self, cookie: int) -> None: ...
@@ -1378,7 +1381,7 @@ class IDXGIFactory7(IDXGIFactory6):
     IID = GUID("a4966eed-76db-44da-84c1-ee9a7afb20a8")
 
     @_method(30, "HRESULT", "HANDLE event", "[out] DWORD* cookie")
-    def RegisterAdaptersChangedEvent(self, event: int | None) -> int: ...
+    def RegisterAdaptersChangedEvent(self, event: int | ctypes.c_void_p | None) -> int: ...
 
     @_method(31, "HRESULT", "DWORD cookie")
     def UnregisterAdaptersChangedEvent(self, cookie: int) -> int: ...
@@ -1390,5 +1393,108 @@ def DXGIDeclareAdapterRemovalSupport() -> int: ...
 
 @_export(library, "HRESULT")
 def DXGIDisableVBlankVirtualization() -> int: ...
+
+
+_ENUM_NAMES = {
+    "DXGI_ADAPTER_FLAG3": {
+        0: "DXGI_ADAPTER_FLAG3_NONE", 1: "DXGI_ADAPTER_FLAG3_REMOTE", 2: "DXGI_ADAPTER_FLAG3_SOFTWARE",
+        4: "DXGI_ADAPTER_FLAG3_ACG_COMPATIBLE", 8: "DXGI_ADAPTER_FLAG3_SUPPORT_MONITORED_FENCES",
+        16: "DXGI_ADAPTER_FLAG3_SUPPORT_NON_MONITORED_FENCES", 32: "DXGI_ADAPTER_FLAG3_KEYED_MUTEX_CONFORMANCE",
+        4294967295: "DXGI_ADAPTER_FLAG3_FORCE_DWORD",
+    },
+    "DXGI_ALPHA_MODE": {
+        0: "DXGI_ALPHA_MODE_UNSPECIFIED", 1: "DXGI_ALPHA_MODE_PREMULTIPLIED", 2: "DXGI_ALPHA_MODE_STRAIGHT",
+        3: "DXGI_ALPHA_MODE_IGNORE", 4294967295: "DXGI_ALPHA_MODE_FORCE_DWORD",
+    },
+    "DXGI_COLOR_SPACE_TYPE": {
+        0: "DXGI_COLOR_SPACE_RGB_FULL_G22_NONE_P709", 1: "DXGI_COLOR_SPACE_RGB_FULL_G10_NONE_P709",
+        2: "DXGI_COLOR_SPACE_RGB_STUDIO_G22_NONE_P709", 3: "DXGI_COLOR_SPACE_RGB_STUDIO_G22_NONE_P2020",
+        4: "DXGI_COLOR_SPACE_RESERVED", 5: "DXGI_COLOR_SPACE_YCBCR_FULL_G22_NONE_P709_X601",
+        6: "DXGI_COLOR_SPACE_YCBCR_STUDIO_G22_LEFT_P601", 7: "DXGI_COLOR_SPACE_YCBCR_FULL_G22_LEFT_P601",
+        8: "DXGI_COLOR_SPACE_YCBCR_STUDIO_G22_LEFT_P709", 9: "DXGI_COLOR_SPACE_YCBCR_FULL_G22_LEFT_P709",
+        10: "DXGI_COLOR_SPACE_YCBCR_STUDIO_G22_LEFT_P2020", 11: "DXGI_COLOR_SPACE_YCBCR_FULL_G22_LEFT_P2020",
+        12: "DXGI_COLOR_SPACE_RGB_FULL_G2084_NONE_P2020", 13: "DXGI_COLOR_SPACE_YCBCR_STUDIO_G2084_LEFT_P2020",
+        14: "DXGI_COLOR_SPACE_RGB_STUDIO_G2084_NONE_P2020", 15: "DXGI_COLOR_SPACE_YCBCR_STUDIO_G22_TOPLEFT_P2020",
+        16: "DXGI_COLOR_SPACE_YCBCR_STUDIO_G2084_TOPLEFT_P2020", 17: "DXGI_COLOR_SPACE_RGB_FULL_G22_NONE_P2020",
+        18: "DXGI_COLOR_SPACE_YCBCR_STUDIO_GHLG_TOPLEFT_P2020", 19: "DXGI_COLOR_SPACE_YCBCR_FULL_GHLG_TOPLEFT_P2020",
+        20: "DXGI_COLOR_SPACE_RGB_STUDIO_G24_NONE_P709", 21: "DXGI_COLOR_SPACE_RGB_STUDIO_G24_NONE_P2020",
+        22: "DXGI_COLOR_SPACE_YCBCR_STUDIO_G24_LEFT_P709", 23: "DXGI_COLOR_SPACE_YCBCR_STUDIO_G24_LEFT_P2020",
+        24: "DXGI_COLOR_SPACE_YCBCR_STUDIO_G24_TOPLEFT_P2020", 4294967295: "DXGI_COLOR_SPACE_CUSTOM",
+    },
+    "DXGI_COMPUTE_PREEMPTION_GRANULARITY": {
+        0: "DXGI_COMPUTE_PREEMPTION_DMA_BUFFER_BOUNDARY", 1: "DXGI_COMPUTE_PREEMPTION_DISPATCH_BOUNDARY",
+        2: "DXGI_COMPUTE_PREEMPTION_THREAD_GROUP_BOUNDARY", 3: "DXGI_COMPUTE_PREEMPTION_THREAD_BOUNDARY",
+        4: "DXGI_COMPUTE_PREEMPTION_INSTRUCTION_BOUNDARY",
+    },
+    "DXGI_FORMAT": {
+        0: "DXGI_FORMAT_UNKNOWN", 1: "DXGI_FORMAT_R32G32B32A32_TYPELESS", 2: "DXGI_FORMAT_R32G32B32A32_FLOAT",
+        3: "DXGI_FORMAT_R32G32B32A32_UINT", 4: "DXGI_FORMAT_R32G32B32A32_SINT", 5: "DXGI_FORMAT_R32G32B32_TYPELESS",
+        6: "DXGI_FORMAT_R32G32B32_FLOAT", 7: "DXGI_FORMAT_R32G32B32_UINT", 8: "DXGI_FORMAT_R32G32B32_SINT",
+        9: "DXGI_FORMAT_R16G16B16A16_TYPELESS", 10: "DXGI_FORMAT_R16G16B16A16_FLOAT",
+        11: "DXGI_FORMAT_R16G16B16A16_UNORM", 12: "DXGI_FORMAT_R16G16B16A16_UINT", 13: "DXGI_FORMAT_R16G16B16A16_SNORM",
+        14: "DXGI_FORMAT_R16G16B16A16_SINT", 15: "DXGI_FORMAT_R32G32_TYPELESS", 16: "DXGI_FORMAT_R32G32_FLOAT",
+        17: "DXGI_FORMAT_R32G32_UINT", 18: "DXGI_FORMAT_R32G32_SINT", 19: "DXGI_FORMAT_R32G8X24_TYPELESS",
+        20: "DXGI_FORMAT_D32_FLOAT_S8X24_UINT", 21: "DXGI_FORMAT_R32_FLOAT_X8X24_TYPELESS",
+        22: "DXGI_FORMAT_X32_TYPELESS_G8X24_UINT", 23: "DXGI_FORMAT_R10G10B10A2_TYPELESS",
+        24: "DXGI_FORMAT_R10G10B10A2_UNORM", 25: "DXGI_FORMAT_R10G10B10A2_UINT", 26: "DXGI_FORMAT_R11G11B10_FLOAT",
+        27: "DXGI_FORMAT_R8G8B8A8_TYPELESS", 28: "DXGI_FORMAT_R8G8B8A8_UNORM", 29: "DXGI_FORMAT_R8G8B8A8_UNORM_SRGB",
+        30: "DXGI_FORMAT_R8G8B8A8_UINT", 31: "DXGI_FORMAT_R8G8B8A8_SNORM", 32: "DXGI_FORMAT_R8G8B8A8_SINT",
+        33: "DXGI_FORMAT_R16G16_TYPELESS", 34: "DXGI_FORMAT_R16G16_FLOAT", 35: "DXGI_FORMAT_R16G16_UNORM",
+        36: "DXGI_FORMAT_R16G16_UINT", 37: "DXGI_FORMAT_R16G16_SNORM", 38: "DXGI_FORMAT_R16G16_SINT",
+        39: "DXGI_FORMAT_R32_TYPELESS", 40: "DXGI_FORMAT_D32_FLOAT", 41: "DXGI_FORMAT_R32_FLOAT",
+        42: "DXGI_FORMAT_R32_UINT", 43: "DXGI_FORMAT_R32_SINT", 44: "DXGI_FORMAT_R24G8_TYPELESS",
+        45: "DXGI_FORMAT_D24_UNORM_S8_UINT", 46: "DXGI_FORMAT_R24_UNORM_X8_TYPELESS",
+        47: "DXGI_FORMAT_X24_TYPELESS_G8_UINT", 48: "DXGI_FORMAT_R8G8_TYPELESS", 49: "DXGI_FORMAT_R8G8_UNORM",
+        50: "DXGI_FORMAT_R8G8_UINT", 51: "DXGI_FORMAT_R8G8_SNORM", 52: "DXGI_FORMAT_R8G8_SINT",
+        53: "DXGI_FORMAT_R16_TYPELESS", 54: "DXGI_FORMAT_R16_FLOAT", 55: "DXGI_FORMAT_D16_UNORM",
+        56: "DXGI_FORMAT_R16_UNORM", 57: "DXGI_FORMAT_R16_UINT", 58: "DXGI_FORMAT_R16_SNORM",
+        59: "DXGI_FORMAT_R16_SINT", 60: "DXGI_FORMAT_R8_TYPELESS", 61: "DXGI_FORMAT_R8_UNORM",
+        62: "DXGI_FORMAT_R8_UINT", 63: "DXGI_FORMAT_R8_SNORM", 64: "DXGI_FORMAT_R8_SINT", 65: "DXGI_FORMAT_A8_UNORM",
+        66: "DXGI_FORMAT_R1_UNORM", 67: "DXGI_FORMAT_R9G9B9E5_SHAREDEXP", 68: "DXGI_FORMAT_R8G8_B8G8_UNORM",
+        69: "DXGI_FORMAT_G8R8_G8B8_UNORM", 70: "DXGI_FORMAT_BC1_TYPELESS", 71: "DXGI_FORMAT_BC1_UNORM",
+        72: "DXGI_FORMAT_BC1_UNORM_SRGB", 73: "DXGI_FORMAT_BC2_TYPELESS", 74: "DXGI_FORMAT_BC2_UNORM",
+        75: "DXGI_FORMAT_BC2_UNORM_SRGB", 76: "DXGI_FORMAT_BC3_TYPELESS", 77: "DXGI_FORMAT_BC3_UNORM",
+        78: "DXGI_FORMAT_BC3_UNORM_SRGB", 79: "DXGI_FORMAT_BC4_TYPELESS", 80: "DXGI_FORMAT_BC4_UNORM",
+        81: "DXGI_FORMAT_BC4_SNORM", 82: "DXGI_FORMAT_BC5_TYPELESS", 83: "DXGI_FORMAT_BC5_UNORM",
+        84: "DXGI_FORMAT_BC5_SNORM", 85: "DXGI_FORMAT_B5G6R5_UNORM", 86: "DXGI_FORMAT_B5G5R5A1_UNORM",
+        87: "DXGI_FORMAT_B8G8R8A8_UNORM", 88: "DXGI_FORMAT_B8G8R8X8_UNORM",
+        89: "DXGI_FORMAT_R10G10B10_XR_BIAS_A2_UNORM", 90: "DXGI_FORMAT_B8G8R8A8_TYPELESS",
+        91: "DXGI_FORMAT_B8G8R8A8_UNORM_SRGB", 92: "DXGI_FORMAT_B8G8R8X8_TYPELESS",
+        93: "DXGI_FORMAT_B8G8R8X8_UNORM_SRGB", 94: "DXGI_FORMAT_BC6H_TYPELESS", 95: "DXGI_FORMAT_BC6H_UF16",
+        96: "DXGI_FORMAT_BC6H_SF16", 97: "DXGI_FORMAT_BC7_TYPELESS", 98: "DXGI_FORMAT_BC7_UNORM",
+        99: "DXGI_FORMAT_BC7_UNORM_SRGB", 100: "DXGI_FORMAT_AYUV", 101: "DXGI_FORMAT_Y410", 102: "DXGI_FORMAT_Y416",
+        103: "DXGI_FORMAT_NV12", 104: "DXGI_FORMAT_P010", 105: "DXGI_FORMAT_P016", 106: "DXGI_FORMAT_420_OPAQUE",
+        107: "DXGI_FORMAT_YUY2", 108: "DXGI_FORMAT_Y210", 109: "DXGI_FORMAT_Y216", 110: "DXGI_FORMAT_NV11",
+        111: "DXGI_FORMAT_AI44", 112: "DXGI_FORMAT_IA44", 113: "DXGI_FORMAT_P8", 114: "DXGI_FORMAT_A8P8",
+        115: "DXGI_FORMAT_B4G4R4A4_UNORM", 130: "DXGI_FORMAT_P208", 131: "DXGI_FORMAT_V208", 132: "DXGI_FORMAT_V408",
+        189: "DXGI_FORMAT_SAMPLER_FEEDBACK_MIN_MIP_OPAQUE", 190: "DXGI_FORMAT_SAMPLER_FEEDBACK_MIP_REGION_USED_OPAQUE",
+        191: "DXGI_FORMAT_A4B4G4R4_UNORM", 4294967295: "DXGI_FORMAT_FORCE_UINT",
+    },
+    "DXGI_FRAME_PRESENTATION_MODE": {
+        0: "DXGI_FRAME_PRESENTATION_MODE_COMPOSED", 1: "DXGI_FRAME_PRESENTATION_MODE_OVERLAY",
+        2: "DXGI_FRAME_PRESENTATION_MODE_NONE", 3: "DXGI_FRAME_PRESENTATION_MODE_COMPOSITION_FAILURE",
+    },
+    "DXGI_GRAPHICS_PREEMPTION_GRANULARITY": {
+        0: "DXGI_GRAPHICS_PREEMPTION_DMA_BUFFER_BOUNDARY", 1: "DXGI_GRAPHICS_PREEMPTION_PRIMITIVE_BOUNDARY",
+        2: "DXGI_GRAPHICS_PREEMPTION_TRIANGLE_BOUNDARY", 3: "DXGI_GRAPHICS_PREEMPTION_PIXEL_BOUNDARY",
+        4: "DXGI_GRAPHICS_PREEMPTION_INSTRUCTION_BOUNDARY",
+    },
+    "DXGI_MODE_ROTATION": {
+        0: "DXGI_MODE_ROTATION_UNSPECIFIED", 1: "DXGI_MODE_ROTATION_IDENTITY", 2: "DXGI_MODE_ROTATION_ROTATE90",
+        3: "DXGI_MODE_ROTATION_ROTATE180", 4: "DXGI_MODE_ROTATION_ROTATE270",
+    },
+    "DXGI_MODE_SCALING": {
+        0: "DXGI_MODE_SCALING_UNSPECIFIED", 1: "DXGI_MODE_SCALING_CENTERED", 2: "DXGI_MODE_SCALING_STRETCHED",
+    },
+    "DXGI_MODE_SCANLINE_ORDER": {
+        0: "DXGI_MODE_SCANLINE_ORDER_UNSPECIFIED", 1: "DXGI_MODE_SCANLINE_ORDER_PROGRESSIVE",
+        2: "DXGI_MODE_SCANLINE_ORDER_UPPER_FIELD_FIRST", 3: "DXGI_MODE_SCANLINE_ORDER_LOWER_FIELD_FIRST",
+    },
+    "DXGI_SCALING": {0: "DXGI_SCALING_STRETCH", 1: "DXGI_SCALING_NONE", 2: "DXGI_SCALING_ASPECT_RATIO_STRETCH"},
+    "DXGI_SWAP_EFFECT": {
+        0: "DXGI_SWAP_EFFECT_DISCARD", 1: "DXGI_SWAP_EFFECT_SEQUENTIAL", 3: "DXGI_SWAP_EFFECT_FLIP_SEQUENTIAL",
+        4: "DXGI_SWAP_EFFECT_FLIP_DISCARD",
+    },
+}
 
 # Inline code, templates and macros with no value, which no DLL holds: MAKE_DXGI_STATUS, MAKE_DXGI_HRESULT

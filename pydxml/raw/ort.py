@@ -244,7 +244,7 @@ OrtAllocator_Alloc = Callback("void*", "OrtAllocator* this_", "size_t size")
 OrtAllocator_Free = Callback("void", "OrtAllocator* this_", "void* p")
 OrtAllocator_Info = Callback("const OrtMemoryInfo*", "const OrtAllocator* this_")
 OrtAllocator_Reserve = Callback("void*", "OrtAllocator* this_", "size_t size")
-OrtAllocator_GetStats = Callback("OrtStatus*", "const OrtAllocator* this_", "OrtKeyValuePairs** out")
+OrtAllocator_GetStats = Callback("OrtStatus*", "const OrtAllocator* this_", "[out] OrtKeyValuePairs** out")
 OrtAllocator_AllocOnStream = Callback("void*", "OrtAllocator* this_", "size_t size", "OrtSyncStream* stream")
 
 
@@ -334,14 +334,14 @@ OrtDeviceEpIncompatibility_MISSING_DEPENDENCY = 0x4
 OrtDeviceEpIncompatibility_UNKNOWN = -2147483648
 
 EpSelectionDelegate = Callback(
-    "OrtStatus*", "const OrtEpDevice** ep_devices", "size_t num_devices", "const OrtKeyValuePairs* model_metadata",
+    "OrtStatus*", "[in] const OrtEpDevice** ep_devices", "size_t num_devices", "const OrtKeyValuePairs* model_metadata",
     "const OrtKeyValuePairs* runtime_metadata", "const OrtEpDevice** selected", "size_t max_selected",
-    "size_t* num_selected", "void* state",
+    "[out] size_t* num_selected", "[in] void* state",
 )
-OrtWriteBufferFunc = Callback("OrtStatus*", "void* state", "const void* buffer", "size_t buffer_num_bytes")
+OrtWriteBufferFunc = Callback("OrtStatus*", "[in] void* state", "const void* buffer", "size_t buffer_num_bytes")
 OrtGetInitializerLocationFunc = Callback(
-    "OrtStatus*", "void* state", "const char* initializer_name", "const OrtValue* initializer_value",
-    "const OrtExternalInitializerInfo* external_info", "OrtExternalInitializerInfo** new_external_info",
+    "OrtStatus*", "[in] void* state", "const char* initializer_name", "const OrtValue* initializer_value",
+    "const OrtExternalInitializerInfo* external_info", "[out] OrtExternalInitializerInfo** new_external_info",
 )
 
 OrtCudnnConvAlgoSearch = ctypes.c_uint32
@@ -516,16 +516,16 @@ class OrtApi(Table):
     def CreateStatus(self, code: int, msg: str) -> OrtStatus: ...
 
     @_entry(1, "OrtErrorCode", "const OrtStatus* status")
-    def GetErrorCode(self, status: OrtStatus) -> int: ...
+    def GetErrorCode(self, status: OrtStatus | ctypes.c_void_p) -> int: ...
 
     @_entry(2, "const char*", "const OrtStatus* status")
-    def GetErrorMessage(self, status: OrtStatus) -> str: ...
+    def GetErrorMessage(self, status: OrtStatus | ctypes.c_void_p) -> str: ...
 
     @_entry(3, "OrtStatus*", "OrtLoggingLevel log_severity_level", "const char* logid", "[out] OrtEnv** out")
     def CreateEnv(self, log_severity_level: int, logid: str) -> OrtEnv: ...
 
     @_entry(
-        4, "OrtStatus*", "OrtLoggingFunction logging_function", "void* logger_param",
+        4, "OrtStatus*", "OrtLoggingFunction logging_function", "[in] void* logger_param",
         "OrtLoggingLevel log_severity_level", "const char* logid", "[out] OrtEnv** out",
     )
     def CreateEnvWithCustomLogger(
@@ -648,19 +648,21 @@ class OrtApi(Table):
         36, "OrtStatus*", "const OrtSession* session", "size_t index", "OrtAllocator* allocator",
         "[out, free(allocator)] char** value",
     )
-    def SessionGetInputName(self, session: OrtSession, index: int, allocator: OrtAllocator) -> str: ...
+    def SessionGetInputName(self, session: OrtSession, index: int, allocator: OrtAllocator | Native) -> str: ...
 
     @_entry(
         37, "OrtStatus*", "const OrtSession* session", "size_t index", "OrtAllocator* allocator",
         "[out, free(allocator)] char** value",
     )
-    def SessionGetOutputName(self, session: OrtSession, index: int, allocator: OrtAllocator) -> str: ...
+    def SessionGetOutputName(self, session: OrtSession, index: int, allocator: OrtAllocator | Native) -> str: ...
 
     @_entry(
         38, "OrtStatus*", "const OrtSession* session", "size_t index", "OrtAllocator* allocator",
         "[out, free(allocator)] char** value",
     )
-    def SessionGetOverridableInitializerName(self, session: OrtSession, index: int, allocator: OrtAllocator) -> str: ...
+    def SessionGetOverridableInitializerName(
+        self, session: OrtSession, index: int, allocator: OrtAllocator | Native,
+    ) -> str: ...
 
     @_entry(39, "OrtStatus*", "[out] OrtRunOptions** out")
     def CreateRunOptions(self) -> OrtRunOptions: ...
@@ -693,7 +695,9 @@ class OrtApi(Table):
         48, "OrtStatus*", "OrtAllocator* allocator", "[size_is(shape_len)] const int64_t* shape", "size_t shape_len",
         "ONNXTensorElementDataType type", "[out] OrtValue** out",
     )
-    def CreateTensorAsOrtValue(self, allocator: OrtAllocator, shape: Sequence[int] | Native, type: int) -> OrtValue: ...
+    def CreateTensorAsOrtValue(
+        self, allocator: OrtAllocator | Native, shape: Sequence[int] | Native, type: int,
+    ) -> OrtValue: ...
 
     @_entry(
         49, "OrtStatus*", "const OrtMemoryInfo* info", "void* p_data", "size_t p_data_len",
@@ -795,10 +799,10 @@ class OrtApi(Table):
     def MemoryInfoGetType(self, ptr: OrtMemoryInfo) -> int: ...
 
     @_entry(75, "OrtStatus*", "OrtAllocator* ort_allocator", "size_t size", "[out] void** out")
-    def AllocatorAlloc(self, ort_allocator: OrtAllocator, size: int) -> int: ...
+    def AllocatorAlloc(self, ort_allocator: OrtAllocator | Native, size: int) -> int: ...
 
     @_entry(76, "OrtStatus*", "OrtAllocator* ort_allocator", "void* p")
-    def AllocatorFree(self, ort_allocator: OrtAllocator, p: Memory) -> None: ...
+    def AllocatorFree(self, ort_allocator: OrtAllocator | Native, p: Memory) -> None: ...
 
     @_entry(77, "OrtStatus*", "const OrtAllocator* ort_allocator", "[out] const OrtMemoryInfo** out")
     def AllocatorGetInfo(self, ort_allocator: OrtAllocator) -> OrtMemoryInfo: ...
@@ -810,7 +814,7 @@ class OrtApi(Table):
     def AddFreeDimensionOverride(self, options: OrtSessionOptions, dim_denotation: str, dim_value: int) -> None: ...
 
     @_entry(80, "OrtStatus*", "const OrtValue* value", "int index", "OrtAllocator* allocator", "[out] OrtValue** out")
-    def GetValue(self, value: OrtValue, index: int, allocator: OrtAllocator) -> OrtValue: ...
+    def GetValue(self, value: OrtValue, index: int, allocator: OrtAllocator | Native) -> OrtValue: ...
 
     @_entry(81, "OrtStatus*", "const OrtValue* value", "[out] size_t* out")
     def GetValueCount(self, value: OrtValue) -> int: ...
@@ -843,8 +847,11 @@ class OrtApi(Table):
     @_entry(86, "OrtStatus*", "const OrtKernelInfo* info", "const char* name", "[out] int64_t* out")
     def KernelInfoGetAttribute_int64(self, info: OrtKernelInfo, name: str) -> int: ...
 
-    @_entry(87, "OrtStatus*", "const OrtKernelInfo* info", "const char* name", "char* out", "[in, out] size_t* size")
-    def KernelInfoGetAttribute_string(self, info: OrtKernelInfo, name: str, out: Native, size: int) -> int: ...
+    @_entry(
+        87, "OrtStatus*", "const OrtKernelInfo* info", "const char* name", "[bytes] char* out",
+        "[in, out] size_t* size",
+    )
+    def KernelInfoGetAttribute_string(self, info: OrtKernelInfo, name: str, out: Memory, size: int) -> int: ...
 
     @_entry(88, "OrtStatus*", "const OrtKernelContext* context", "[out] size_t* out")
     def KernelContext_GetInputCount(self, context: OrtKernelContext) -> int: ...
@@ -867,7 +874,7 @@ class OrtApi(Table):
     def ReleaseEnv(self, input: OrtEnv | None) -> None: ...
 
     @_entry(93, "void", "OrtStatus* input")
-    def ReleaseStatus(self, input: OrtStatus | None) -> None: ...
+    def ReleaseStatus(self, input: OrtStatus | ctypes.c_void_p | None) -> None: ...
 
     @_entry(94, "void", "OrtMemoryInfo* input")
     def ReleaseMemoryInfo(self, input: OrtMemoryInfo | None) -> None: ...
@@ -926,7 +933,7 @@ class OrtApi(Table):
         110, "OrtStatus*", "OrtSession* session", "OrtAllocator* allocator", "[out, free(allocator)] char** out",
         since=2,
     )
-    def SessionEndProfiling(self, session: OrtSession, allocator: OrtAllocator) -> str: ...
+    def SessionEndProfiling(self, session: OrtSession, allocator: OrtAllocator | Native) -> str: ...
 
     @_entry(111, "OrtStatus*", "const OrtSession* session", "[out] OrtModelMetadata** out", since=2)
     def SessionGetModelMetadata(self, session: OrtSession) -> OrtModelMetadata: ...
@@ -935,32 +942,36 @@ class OrtApi(Table):
         112, "OrtStatus*", "const OrtModelMetadata* model_metadata", "OrtAllocator* allocator",
         "[out, free(allocator)] char** value", since=2,
     )
-    def ModelMetadataGetProducerName(self, model_metadata: OrtModelMetadata, allocator: OrtAllocator) -> str: ...
+    def ModelMetadataGetProducerName(
+        self, model_metadata: OrtModelMetadata, allocator: OrtAllocator | Native,
+    ) -> str: ...
 
     @_entry(
         113, "OrtStatus*", "const OrtModelMetadata* model_metadata", "OrtAllocator* allocator",
         "[out, free(allocator)] char** value", since=2,
     )
-    def ModelMetadataGetGraphName(self, model_metadata: OrtModelMetadata, allocator: OrtAllocator) -> str: ...
+    def ModelMetadataGetGraphName(self, model_metadata: OrtModelMetadata, allocator: OrtAllocator | Native) -> str: ...
 
     @_entry(
         114, "OrtStatus*", "const OrtModelMetadata* model_metadata", "OrtAllocator* allocator",
         "[out, free(allocator)] char** value", since=2,
     )
-    def ModelMetadataGetDomain(self, model_metadata: OrtModelMetadata, allocator: OrtAllocator) -> str: ...
+    def ModelMetadataGetDomain(self, model_metadata: OrtModelMetadata, allocator: OrtAllocator | Native) -> str: ...
 
     @_entry(
         115, "OrtStatus*", "const OrtModelMetadata* model_metadata", "OrtAllocator* allocator",
         "[out, free(allocator)] char** value", since=2,
     )
-    def ModelMetadataGetDescription(self, model_metadata: OrtModelMetadata, allocator: OrtAllocator) -> str: ...
+    def ModelMetadataGetDescription(
+        self, model_metadata: OrtModelMetadata, allocator: OrtAllocator | Native,
+    ) -> str: ...
 
     @_entry(
         116, "OrtStatus*", "const OrtModelMetadata* model_metadata", "OrtAllocator* allocator", "const char* key",
         "[out, free(allocator)] char** value", since=2,
     )
     def ModelMetadataLookupCustomMetadataMap(
-        self, model_metadata: OrtModelMetadata, allocator: OrtAllocator, key: str,
+        self, model_metadata: OrtModelMetadata, allocator: OrtAllocator | Native, key: str,
     ) -> str | None: ...
 
     @_entry(117, "OrtStatus*", "const OrtModelMetadata* model_metadata", "[out] int64_t* value", since=2)
@@ -991,7 +1002,7 @@ class OrtApi(Table):
         "[out] int64_t* num_keys", since=3,
     )
     def ModelMetadataGetCustomMetadataMapKeys(
-        self, model_metadata: OrtModelMetadata, allocator: OrtAllocator,
+        self, model_metadata: OrtModelMetadata, allocator: OrtAllocator | Native,
     ) -> tuple[int, int]: ...
 
     @_entry(124, "OrtStatus*", "OrtSessionOptions* options", "const char* dim_name", "int64_t dim_value", since=3)
@@ -1000,7 +1011,7 @@ class OrtApi(Table):
     @_entry(125, "OrtStatus*", "[out] char*** out_ptr", "[out] int* provider_length", since=4)
     def GetAvailableProviders(self) -> tuple[int, int]: ...
 
-    @_entry(126, "OrtStatus*", "char** ptr", "int providers_length", since=4)
+    @_entry(126, "OrtStatus*", "[in] char** ptr", "int providers_length", since=4)
     def ReleaseAvailableProviders(self, ptr: Sequence[int] | Native, providers_length: int) -> None: ...
 
     @_entry(127, "OrtStatus*", "const OrtValue* value", "size_t index", "[out] size_t* out", since=5)
@@ -1026,7 +1037,7 @@ class OrtApi(Table):
     def CreateAllocator(self, session: OrtSession, mem_info: OrtMemoryInfo) -> OrtAllocator: ...
 
     @_entry(132, "void", "OrtAllocator* input", since=5)
-    def ReleaseAllocator(self, input: OrtAllocator | Sequence[OrtAllocator] | None) -> None: ...
+    def ReleaseAllocator(self, input: OrtAllocator | Native | None) -> None: ...
 
     @_entry(
         133, "OrtStatus*", "OrtSession* session", "const OrtRunOptions* run_options", "const OrtIoBinding* binding_ptr",
@@ -1053,14 +1064,14 @@ class OrtApi(Table):
     def BindOutputToDevice(self, binding_ptr: OrtIoBinding, name: str, mem_info_ptr: OrtMemoryInfo) -> None: ...
 
     @_entry(
-        139, "OrtStatus*", "const OrtIoBinding* binding_ptr", "OrtAllocator* allocator", "[out] char** buffer",
+        139, "OrtStatus*", "const OrtIoBinding* binding_ptr", "[in] OrtAllocator* allocator", "[out] char** buffer",
         "[out] size_t** lengths", "[out] size_t* count", since=5,
     )
     def GetBoundOutputNames(self, binding_ptr: OrtIoBinding, allocator: OrtAllocator) -> tuple[int, int, int]: ...
 
     @_entry(
-        140, "OrtStatus*", "const OrtIoBinding* binding_ptr", "OrtAllocator* allocator", "[out] OrtValue*** output",
-        "[out] size_t* output_count", since=5,
+        140, "OrtStatus*", "const OrtIoBinding* binding_ptr", "[in] OrtAllocator* allocator",
+        "[out] OrtValue*** output", "[out] size_t* output_count", since=5,
     )
     def GetBoundOutputValues(self, binding_ptr: OrtIoBinding, allocator: OrtAllocator) -> tuple[int, int]: ...
 
@@ -1098,7 +1109,7 @@ class OrtApi(Table):
     def AddInitializer(self, options: OrtSessionOptions, name: str, val: OrtValue) -> None: ...
 
     @_entry(
-        151, "OrtStatus*", "OrtLoggingFunction logging_function", "void* logger_param",
+        151, "OrtStatus*", "OrtLoggingFunction logging_function", "[in] void* logger_param",
         "OrtLoggingLevel log_severity_level", "const char* logid", "const OrtThreadingOptions* tp_options",
         "[out] OrtEnv** out", since=6,
     )
@@ -1142,7 +1153,9 @@ class OrtApi(Table):
         158, "OrtStatus*", "const OrtModelMetadata* model_metadata", "OrtAllocator* allocator",
         "[out, free(allocator)] char** value", since=7,
     )
-    def ModelMetadataGetGraphDescription(self, model_metadata: OrtModelMetadata, allocator: OrtAllocator) -> str: ...
+    def ModelMetadataGetGraphDescription(
+        self, model_metadata: OrtModelMetadata, allocator: OrtAllocator | Native,
+    ) -> str: ...
 
     @_entry(
         159, "OrtStatus*", "OrtSessionOptions* options", "const OrtTensorRTProviderOptions* tensorrt_options", since=7,
@@ -1233,7 +1246,7 @@ class OrtApi(Table):
         "[out, free(allocator)] char** ptr", since=9,
     )
     def GetTensorRTProviderOptionsAsString(
-        self, tensorrt_options: OrtTensorRTProviderOptionsV2, allocator: OrtAllocator,
+        self, tensorrt_options: OrtTensorRTProviderOptionsV2, allocator: OrtAllocator | Native,
     ) -> str: ...
 
     @_entry(174, "void", "OrtTensorRTProviderOptionsV2* input", since=9)
@@ -1242,7 +1255,7 @@ class OrtApi(Table):
     @_entry(175, "OrtStatus*", "OrtSessionOptions* options", since=9)
     def EnableOrtCustomOps(self, options: OrtSessionOptions) -> None: ...
 
-    @_entry(176, "OrtStatus*", "OrtEnv* env", "OrtAllocator* allocator", since=9)
+    @_entry(176, "OrtStatus*", "OrtEnv* env", "[in] OrtAllocator* allocator", since=9)
     def RegisterAllocator(self, env: OrtEnv, allocator: OrtAllocator) -> None: ...
 
     @_entry(177, "OrtStatus*", "OrtEnv* env", "const OrtMemoryInfo* mem_info", since=9)
@@ -1256,7 +1269,7 @@ class OrtApi(Table):
         "size_t dense_shape_len", "ONNXTensorElementDataType type", "[out] OrtValue** out", since=9,
     )
     def CreateSparseTensorAsOrtValue(
-        self, allocator: OrtAllocator, dense_shape: Sequence[int] | Native, type: int,
+        self, allocator: OrtAllocator | Native, dense_shape: Sequence[int] | Native, type: int,
     ) -> OrtValue: ...
 
     @_entry(
@@ -1303,15 +1316,14 @@ class OrtApi(Table):
     ) -> OrtValue: ...
 
     @_entry(184, "OrtStatus*", "OrtValue* ort_value", "int64_t* indices_data", "size_t indices_num", since=9)
-    def UseCooIndices(self, ort_value: OrtValue, indices_data: Sequence[int] | Native, indices_num: int) -> None: ...
+    def UseCooIndices(self, ort_value: OrtValue, indices_data: Native, indices_num: int) -> None: ...
 
     @_entry(
         185, "OrtStatus*", "OrtValue* ort_value", "int64_t* inner_data", "size_t inner_num", "int64_t* outer_data",
         "size_t outer_num", since=9,
     )
     def UseCsrIndices(
-        self, ort_value: OrtValue, inner_data: Sequence[int] | Native, inner_num: int,
-        outer_data: Sequence[int] | Native, outer_num: int,
+        self, ort_value: OrtValue, inner_data: Native, inner_num: int, outer_data: Native, outer_num: int,
     ) -> None: ...
 
     @_entry(
@@ -1319,7 +1331,7 @@ class OrtApi(Table):
         "size_t indices_shape_len", "int32_t* indices_data", since=9,
     )
     def UseBlockSparseIndices(
-        self, ort_value: OrtValue, indices_shape: Sequence[int] | Native | None, indices_data: Sequence[int] | Native,
+        self, ort_value: OrtValue, indices_shape: Sequence[int] | Native | None, indices_data: Native,
     ) -> None: ...
 
     @_entry(187, "OrtStatus*", "const OrtValue* ort_value", "[out] OrtSparseFormat* out", since=9)
@@ -1367,7 +1379,7 @@ class OrtApi(Table):
         self, options: OrtSessionOptions, ort_custom_create_thread_fn: Callable[..., object] | None,
     ) -> None: ...
 
-    @_entry(197, "OrtStatus*", "OrtSessionOptions* options", "void* ort_custom_thread_creation_options", since=10)
+    @_entry(197, "OrtStatus*", "OrtSessionOptions* options", "[in] void* ort_custom_thread_creation_options", since=10)
     def SessionOptionsSetCustomThreadCreationOptions(
         self, options: OrtSessionOptions, ort_custom_thread_creation_options: Memory,
     ) -> None: ...
@@ -1387,7 +1399,9 @@ class OrtApi(Table):
         self, tp_options: OrtThreadingOptions, ort_custom_create_thread_fn: Callable[..., object] | None,
     ) -> None: ...
 
-    @_entry(200, "OrtStatus*", "OrtThreadingOptions* tp_options", "void* ort_custom_thread_creation_options", since=10)
+    @_entry(
+        200, "OrtStatus*", "OrtThreadingOptions* tp_options", "[in] void* ort_custom_thread_creation_options", since=10,
+    )
     def SetGlobalCustomThreadCreationOptions(
         self, tp_options: OrtThreadingOptions, ort_custom_thread_creation_options: Memory,
     ) -> None: ...
@@ -1429,7 +1443,7 @@ class OrtApi(Table):
         "[out, free(allocator)] char** ptr", since=11,
     )
     def GetCUDAProviderOptionsAsString(
-        self, cuda_options: OrtCUDAProviderOptionsV2, allocator: OrtAllocator,
+        self, cuda_options: OrtCUDAProviderOptionsV2, allocator: OrtAllocator | Native,
     ) -> str: ...
 
     @_entry(208, "void", "OrtCUDAProviderOptionsV2* input", since=11)
@@ -1528,7 +1542,9 @@ class OrtApi(Table):
         223, "OrtStatus*", "const OrtCANNProviderOptions* cann_options", "OrtAllocator* allocator",
         "[out, free(allocator)] char** ptr", since=13,
     )
-    def GetCANNProviderOptionsAsString(self, cann_options: OrtCANNProviderOptions, allocator: OrtAllocator) -> str: ...
+    def GetCANNProviderOptionsAsString(
+        self, cann_options: OrtCANNProviderOptions, allocator: OrtAllocator | Native,
+    ) -> str: ...
 
     @_entry(224, "void", "OrtCANNProviderOptions* input", since=13)
     def ReleaseCANNProviderOptions(self, input: OrtCANNProviderOptions | None) -> None: ...
@@ -1555,14 +1571,16 @@ class OrtApi(Table):
     def KernelInfo_GetOutputCount(self, info: OrtKernelInfo) -> int: ...
 
     @_entry(
-        232, "OrtStatus*", "const OrtKernelInfo* info", "size_t index", "char* out", "[in, out] size_t* size", since=14,
+        232, "OrtStatus*", "const OrtKernelInfo* info", "size_t index", "[bytes] char* out", "[in, out] size_t* size",
+        since=14,
     )
-    def KernelInfo_GetInputName(self, info: OrtKernelInfo, index: int, out: Native | None, size: int) -> int: ...
+    def KernelInfo_GetInputName(self, info: OrtKernelInfo, index: int, out: Memory, size: int) -> int: ...
 
     @_entry(
-        233, "OrtStatus*", "const OrtKernelInfo* info", "size_t index", "char* out", "[in, out] size_t* size", since=14,
+        233, "OrtStatus*", "const OrtKernelInfo* info", "size_t index", "[bytes] char* out", "[in, out] size_t* size",
+        since=14,
     )
-    def KernelInfo_GetOutputName(self, info: OrtKernelInfo, index: int, out: Native | None, size: int) -> int: ...
+    def KernelInfo_GetOutputName(self, info: OrtKernelInfo, index: int, out: Memory, size: int) -> int: ...
 
     @_entry(234, "OrtStatus*", "const OrtKernelInfo* info", "size_t index", "[out] OrtTypeInfo** type_info", since=14)
     def KernelInfo_GetInputTypeInfo(self, info: OrtKernelInfo, index: int) -> OrtTypeInfo: ...
@@ -1574,17 +1592,19 @@ class OrtApi(Table):
         236, "OrtStatus*", "const OrtKernelInfo* info", "const char* name", "OrtAllocator* allocator",
         "[out] OrtValue** out", since=14,
     )
-    def KernelInfoGetAttribute_tensor(self, info: OrtKernelInfo, name: str, allocator: OrtAllocator) -> OrtValue: ...
+    def KernelInfoGetAttribute_tensor(
+        self, info: OrtKernelInfo, name: str, allocator: OrtAllocator | Native,
+    ) -> OrtValue: ...
 
     @_entry(237, "OrtStatus*", "const OrtSessionOptions* options", "const char* config_key", "[out] int* out", since=14)
     def HasSessionConfigEntry(self, options: OrtSessionOptions, config_key: str) -> int: ...
 
     @_entry(
-        238, "OrtStatus*", "const OrtSessionOptions* options", "const char* config_key", "char* config_value",
+        238, "OrtStatus*", "const OrtSessionOptions* options", "const char* config_key", "[bytes] char* config_value",
         "[in, out] size_t* size", since=14,
     )
     def GetSessionConfigEntry(
-        self, options: OrtSessionOptions, config_key: str, config_value: Native, size: int,
+        self, options: OrtSessionOptions, config_key: str, config_value: Memory, size: int,
     ) -> int: ...
 
     @_entry(239, "OrtStatus*", "OrtSessionOptions* options", "const OrtDnnlProviderOptions* dnnl_options", since=15)
@@ -1609,13 +1629,15 @@ class OrtApi(Table):
         242, "OrtStatus*", "const OrtDnnlProviderOptions* dnnl_options", "OrtAllocator* allocator",
         "[out, free(allocator)] char** ptr", since=15,
     )
-    def GetDnnlProviderOptionsAsString(self, dnnl_options: OrtDnnlProviderOptions, allocator: OrtAllocator) -> str: ...
+    def GetDnnlProviderOptionsAsString(
+        self, dnnl_options: OrtDnnlProviderOptions, allocator: OrtAllocator | Native,
+    ) -> str: ...
 
     @_entry(243, "void", "OrtDnnlProviderOptions* input", since=15)
     def ReleaseDnnlProviderOptions(self, input: OrtDnnlProviderOptions | None) -> None: ...
 
-    @_entry(244, "OrtStatus*", "const OrtKernelInfo* info", "char* out", "[in, out] size_t* size", since=15)
-    def KernelInfo_GetNodeName(self, info: OrtKernelInfo, out: Native | None, size: int) -> int: ...
+    @_entry(244, "OrtStatus*", "const OrtKernelInfo* info", "[bytes] char* out", "[in, out] size_t* size", since=15)
+    def KernelInfo_GetNodeName(self, info: OrtKernelInfo, out: Memory, size: int) -> int: ...
 
     @_entry(245, "OrtStatus*", "const OrtKernelInfo* info", "[out] const OrtLogger** logger", since=15)
     def KernelInfo_GetLogger(self, info: OrtKernelInfo) -> OrtLogger: ...
@@ -1670,7 +1692,7 @@ class OrtApi(Table):
         "[size_is(num_keys)] const char* const* provider_options_values", "size_t num_keys", since=16,
     )
     def UpdateROCMProviderOptions(
-        self, rocm_options: OrtROCMProviderOptions, provider_options_keys: Sequence[str] | Native,
+        self, rocm_options: OrtROCMProviderOptions | Native, provider_options_keys: Sequence[str] | Native,
         provider_options_values: Sequence[str] | Native,
     ) -> None: ...
 
@@ -1678,12 +1700,12 @@ class OrtApi(Table):
         257, "OrtStatus*", "const OrtROCMProviderOptions* rocm_options", "OrtAllocator* allocator",
         "[out, free(allocator)] char** ptr", since=16,
     )
-    def GetROCMProviderOptionsAsString(self, rocm_options: OrtROCMProviderOptions, allocator: OrtAllocator) -> str: ...
+    def GetROCMProviderOptionsAsString(
+        self, rocm_options: OrtROCMProviderOptions, allocator: OrtAllocator | Native,
+    ) -> str: ...
 
     @_entry(258, "void", "OrtROCMProviderOptions* input", since=16)
-    def ReleaseROCMProviderOptions(
-        self, input: OrtROCMProviderOptions | Sequence[OrtROCMProviderOptions] | None,
-    ) -> None: ...
+    def ReleaseROCMProviderOptions(self, input: OrtROCMProviderOptions | Native | None) -> None: ...
 
     @_entry(
         259, "OrtStatus*", "OrtEnv* env", "const char* provider_type", "const OrtMemoryInfo* mem_info",
@@ -1698,17 +1720,18 @@ class OrtApi(Table):
     @_entry(
         260, "OrtStatus*", "OrtSession* session", "const OrtRunOptions* run_options", "const char* const* input_names",
         "const OrtValue* const* input", "size_t input_len", "const char* const* output_names",
-        "size_t output_names_len", "OrtValue** output", "RunAsyncCallbackFn run_async_callback", "void* user_data",
+        "size_t output_names_len", "OrtValue** output", "RunAsyncCallbackFn run_async_callback", "[in] void* user_data",
         since=16,
     )
     def RunAsync(
         self, session: OrtSession, run_options: OrtRunOptions | None, input_names: Sequence[str] | Native,
         input: Sequence[OrtValue] | Native, input_len: int, output_names: Sequence[str] | Native, output_names_len: int,
-        output: Sequence[OrtValue] | Native, run_async_callback: Callable[..., object] | None, user_data: Memory,
+        output: Native, run_async_callback: Callable[..., object] | None, user_data: Memory,
     ) -> None: ...
 
     @_entry(
-        261, "OrtStatus*", "OrtTensorRTProviderOptionsV2* tensorrt_options", "const char* key", "void* value", since=16,
+        261, "OrtStatus*", "OrtTensorRTProviderOptionsV2* tensorrt_options", "const char* key", "[in] void* value",
+        since=16,
     )
     def UpdateTensorRTProviderOptionsWithValue(
         self, tensorrt_options: OrtTensorRTProviderOptionsV2, key: str, value: Memory,
@@ -1720,7 +1743,9 @@ class OrtApi(Table):
     )
     def GetTensorRTProviderOptionsByName(self, tensorrt_options: OrtTensorRTProviderOptionsV2, key: str) -> int: ...
 
-    @_entry(263, "OrtStatus*", "OrtCUDAProviderOptionsV2* cuda_options", "const char* key", "void* value", since=16)
+    @_entry(
+        263, "OrtStatus*", "OrtCUDAProviderOptionsV2* cuda_options", "const char* key", "[in] void* value", since=16,
+    )
     def UpdateCUDAProviderOptionsWithValue(
         self, cuda_options: OrtCUDAProviderOptionsV2, key: str, value: Memory,
     ) -> None: ...
@@ -1739,7 +1764,7 @@ class OrtApi(Table):
 
     @_entry(
         266, "OrtStatus*", "OrtSessionOptions* options", "OrtLoggingFunction user_logging_function",
-        "void* user_logging_param", since=17,
+        "[in] void* user_logging_param", since=17,
     )
     def SetUserLoggingFunction(
         self, options: OrtSessionOptions, user_logging_function: Callable[..., object] | None,
@@ -1788,7 +1813,7 @@ class OrtApi(Table):
 
     @_entry(
         274, "OrtStatus*", "const OrtKernelContext* context", "KernelContext_ParallelFor_fn fn", "size_t total",
-        "size_t num_batch", "void* usr_data", since=17,
+        "size_t num_batch", "[in] void* usr_data", since=17,
     )
     def KernelContext_ParallelFor(
         self, context: OrtKernelContext, fn: Callable[..., object] | None, total: int, num_batch: int, usr_data: Memory,
@@ -1837,7 +1862,7 @@ class OrtApi(Table):
     ) -> None: ...
 
     @_entry(
-        280, "OrtStatus*", "const ORTCHAR_T* adapter_file_path", "OrtAllocator* allocator",
+        280, "OrtStatus*", "const ORTCHAR_T* adapter_file_path", "[in] OrtAllocator* allocator",
         "[out] OrtLoraAdapter** out", since=20,
     )
     def CreateLoraAdapter(
@@ -1845,7 +1870,7 @@ class OrtApi(Table):
     ) -> OrtLoraAdapter: ...
 
     @_entry(
-        281, "OrtStatus*", "const void* bytes", "size_t num_bytes", "OrtAllocator* allocator",
+        281, "OrtStatus*", "const void* bytes", "size_t num_bytes", "[in] OrtAllocator* allocator",
         "[out] OrtLoraAdapter** out", since=20,
     )
     def CreateLoraAdapterFromArray(self, bytes: Memory, num_bytes: int, allocator: OrtAllocator) -> OrtLoraAdapter: ...
@@ -1886,7 +1911,7 @@ class OrtApi(Table):
     def GetModelEditorApi(self) -> OrtModelEditorApi: ...
 
     @_entry(
-        292, "OrtStatus*", "OrtAllocator* deleter", "void* p_data", "size_t p_data_len",
+        292, "OrtStatus*", "[in] OrtAllocator* deleter", "[in] void* p_data", "size_t p_data_len",
         "[size_is(shape_len)] const int64_t* shape", "size_t shape_len", "ONNXTensorElementDataType type",
         "[out] OrtValue** out", since=22,
     )
@@ -1952,8 +1977,8 @@ class OrtApi(Table):
     def SessionOptionsSetEpSelectionPolicy(self, session_options: OrtSessionOptions, policy: int) -> None: ...
 
     @_entry(
-        306, "OrtStatus*", "OrtSessionOptions* session_options", "EpSelectionDelegate delegate", "void* delegate_state",
-        since=22,
+        306, "OrtStatus*", "OrtSessionOptions* session_options", "EpSelectionDelegate delegate",
+        "[in] void* delegate_state", since=22,
     )
     def SessionOptionsSetEpSelectionPolicyDelegate(
         self, session_options: OrtSessionOptions, delegate: Callable[..., object] | None, delegate_state: Memory,
@@ -2305,11 +2330,11 @@ class OrtApi(Table):
     @_entry(391, "OrtStatus*", "const OrtKernelInfo* info", "[out] OrtKeyValuePairs** out", since=24)
     def KernelInfo_GetConfigEntries(self, info: OrtKernelInfo) -> OrtKeyValuePairs: ...
 
-    @_entry(392, "OrtStatus*", "const OrtKernelInfo* info", "char* out", "[in, out] size_t* size", since=24)
-    def KernelInfo_GetOperatorDomain(self, info: OrtKernelInfo, out: Native | None, size: int) -> int: ...
+    @_entry(392, "OrtStatus*", "const OrtKernelInfo* info", "[bytes] char* out", "[in, out] size_t* size", since=24)
+    def KernelInfo_GetOperatorDomain(self, info: OrtKernelInfo, out: Memory, size: int) -> int: ...
 
-    @_entry(393, "OrtStatus*", "const OrtKernelInfo* info", "char* out", "[in, out] size_t* size", since=24)
-    def KernelInfo_GetOperatorType(self, info: OrtKernelInfo, out: Native | None, size: int) -> int: ...
+    @_entry(393, "OrtStatus*", "const OrtKernelInfo* info", "[bytes] char* out", "[in, out] size_t* size", since=24)
+    def KernelInfo_GetOperatorType(self, info: OrtKernelInfo, out: Memory, size: int) -> int: ...
 
     @_entry(394, "OrtStatus*", "const OrtKernelInfo* info", "[out] int* since_version", since=24)
     def KernelInfo_GetOperatorSinceVersion(self, info: OrtKernelInfo) -> int: ...
@@ -2362,7 +2387,7 @@ class OrtApi(Table):
         "[out, free(allocator)] char** compatibility_info", since=24,
     )
     def GetCompatibilityInfoFromModel(
-        self, model_path: str | PathLike[str], ep_type: str, allocator: OrtAllocator,
+        self, model_path: str | PathLike[str], ep_type: str, allocator: OrtAllocator | Native,
     ) -> str | None: ...
 
     @_entry(
@@ -2370,7 +2395,7 @@ class OrtApi(Table):
         "OrtAllocator* allocator", "[out, free(allocator)] char** compatibility_info", since=24,
     )
     def GetCompatibilityInfoFromModelBytes(
-        self, model_data: Memory, model_data_length: int, ep_type: str, allocator: OrtAllocator,
+        self, model_data: Memory, model_data_length: int, ep_type: str, allocator: OrtAllocator | Native,
     ) -> str | None: ...
 
     @_entry(406, "OrtStatus*", "const OrtEnvCreationOptions* options", "[out] OrtEnv** out", since=24)
@@ -2422,8 +2447,8 @@ OrtCustomOp_GetInputType = Callback("ONNXTensorElementDataType", "const OrtCusto
 OrtCustomOp_GetInputTypeCount = Callback("size_t", "const OrtCustomOp* op")
 OrtCustomOp_GetOutputType = Callback("ONNXTensorElementDataType", "const OrtCustomOp* op", "size_t index")
 OrtCustomOp_GetOutputTypeCount = Callback("size_t", "const OrtCustomOp* op")
-OrtCustomOp_KernelCompute = Callback("void", "void* op_kernel", "OrtKernelContext* context")
-OrtCustomOp_KernelDestroy = Callback("void", "void* op_kernel")
+OrtCustomOp_KernelCompute = Callback("void", "[in] void* op_kernel", "OrtKernelContext* context")
+OrtCustomOp_KernelDestroy = Callback("void", "[in] void* op_kernel")
 OrtCustomOp_GetInputCharacteristic = Callback(
     "OrtCustomOpInputOutputCharacteristic", "const OrtCustomOp* op", "size_t index",
 )
@@ -2436,15 +2461,15 @@ OrtCustomOp_GetVariadicInputHomogeneity = Callback("int", "const OrtCustomOp* op
 OrtCustomOp_GetVariadicOutputMinArity = Callback("int", "const OrtCustomOp* op")
 OrtCustomOp_GetVariadicOutputHomogeneity = Callback("int", "const OrtCustomOp* op")
 OrtCustomOp_CreateKernelV2 = Callback(
-    "OrtStatus*", "const OrtCustomOp* op", "const OrtApi* api", "const OrtKernelInfo* info", "void** kernel",
+    "OrtStatus*", "const OrtCustomOp* op", "const OrtApi* api", "const OrtKernelInfo* info", "[out] void** kernel",
 )
-OrtCustomOp_KernelComputeV2 = Callback("OrtStatus*", "void* op_kernel", "OrtKernelContext* context")
+OrtCustomOp_KernelComputeV2 = Callback("OrtStatus*", "[in] void* op_kernel", "OrtKernelContext* context")
 OrtCustomOp_InferOutputShapeFn = Callback("OrtStatus*", "const OrtCustomOp* op", "OrtShapeInferContext* arg1")
 OrtCustomOp_GetStartVersion = Callback("int", "const OrtCustomOp* op")
 OrtCustomOp_GetEndVersion = Callback("int", "const OrtCustomOp* op")
-OrtCustomOp_GetMayInplace = Callback("size_t", "int** input_index", "int** output_index")
+OrtCustomOp_GetMayInplace = Callback("size_t", "[out] int** input_index", "[out] int** output_index")
 OrtCustomOp_ReleaseMayInplace = Callback("void", "int* input_index", "int* output_index")
-OrtCustomOp_GetAliasMap = Callback("size_t", "int** input_index", "int** output_index")
+OrtCustomOp_GetAliasMap = Callback("size_t", "[out] int** input_index", "[out] int** output_index")
 OrtCustomOp_ReleaseAliasMap = Callback("void", "int* input_index", "int* output_index")
 
 
@@ -2637,11 +2662,12 @@ class OrtCompileApi(Table):
 
     @_entry(
         6, "OrtStatus*", "OrtModelCompilationOptions* model_compile_options", "OrtAllocator* allocator",
-        "[out] void** output_model_buffer_ptr", "[out] size_t* output_model_buffer_size_ptr", since=22,
+        "void** output_model_buffer_ptr", "size_t* output_model_buffer_size_ptr", since=22,
     )
     def ModelCompilationOptions_SetOutputModelBuffer(
-        self, model_compile_options: OrtModelCompilationOptions, allocator: OrtAllocator,
-    ) -> tuple[int, int]: ...
+        self, model_compile_options: OrtModelCompilationOptions, allocator: OrtAllocator | Native,
+        output_model_buffer_ptr: Native, output_model_buffer_size_ptr: Native,
+    ) -> None: ...
 
     @_entry(
         7, "OrtStatus*", "OrtModelCompilationOptions* model_compile_options", "bool embed_ep_context_in_model",
@@ -2678,7 +2704,7 @@ class OrtCompileApi(Table):
 
     @_entry(
         12, "OrtStatus*", "OrtModelCompilationOptions* model_compile_options", "OrtWriteBufferFunc write_func",
-        "void* state", since=23,
+        "[in] void* state", since=23,
     )
     def ModelCompilationOptions_SetOutputModelWriteFunc(
         self, model_compile_options: OrtModelCompilationOptions, write_func: Callable[..., object] | None,
@@ -2687,7 +2713,7 @@ class OrtCompileApi(Table):
 
     @_entry(
         13, "OrtStatus*", "OrtModelCompilationOptions* model_compile_options",
-        "OrtGetInitializerLocationFunc get_initializer_location_func", "void* state", since=23,
+        "OrtGetInitializerLocationFunc get_initializer_location_func", "[in] void* state", since=23,
     )
     def ModelCompilationOptions_SetOutputModelGetInitializerLocationFunc(
         self, model_compile_options: OrtModelCompilationOptions,
@@ -2719,9 +2745,7 @@ class OrtInteropApi(Table):
     ) -> OrtExternalMemoryHandle: ...
 
     @_entry(4, "void", "OrtExternalMemoryHandle* input", since=24)
-    def ReleaseExternalMemoryHandle(
-        self, input: OrtExternalMemoryHandle | Sequence[OrtExternalMemoryHandle] | None,
-    ) -> None: ...
+    def ReleaseExternalMemoryHandle(self, input: OrtExternalMemoryHandle | Native | None) -> None: ...
 
     @_entry(
         5, "OrtStatus*", "OrtExternalResourceImporter* importer", "const OrtExternalMemoryHandle* mem_handle",
@@ -2747,12 +2771,10 @@ class OrtInteropApi(Table):
     ) -> OrtExternalSemaphoreHandle: ...
 
     @_entry(8, "void", "OrtExternalSemaphoreHandle* input", since=24)
-    def ReleaseExternalSemaphoreHandle(
-        self, input: OrtExternalSemaphoreHandle | Sequence[OrtExternalSemaphoreHandle] | None,
-    ) -> None: ...
+    def ReleaseExternalSemaphoreHandle(self, input: OrtExternalSemaphoreHandle | Native | None) -> None: ...
 
     @_entry(
-        9, "OrtStatus*", "OrtExternalResourceImporter* importer", "OrtExternalSemaphoreHandle* semaphore_handle",
+        9, "OrtStatus*", "OrtExternalResourceImporter* importer", "[in] OrtExternalSemaphoreHandle* semaphore_handle",
         "OrtSyncStream* stream", "uint64_t value", since=24,
     )
     def WaitSemaphore(
@@ -2761,7 +2783,7 @@ class OrtInteropApi(Table):
     ) -> None: ...
 
     @_entry(
-        10, "OrtStatus*", "OrtExternalResourceImporter* importer", "OrtExternalSemaphoreHandle* semaphore_handle",
+        10, "OrtStatus*", "OrtExternalResourceImporter* importer", "[in] OrtExternalSemaphoreHandle* semaphore_handle",
         "OrtSyncStream* stream", "uint64_t value", since=24,
     )
     def SignalSemaphore(
@@ -2799,7 +2821,7 @@ class OrtMemoryDevice(Opaque): ...
 class OrtNodeComputeContext(Opaque): ...
 
 
-OrtExternalMemoryHandle_Release = Callback("void", "OrtExternalMemoryHandle* handle")
+OrtExternalMemoryHandle_Release = Callback("void", "[in] OrtExternalMemoryHandle* handle")
 
 
 class OrtExternalMemoryHandle(Struct):
@@ -2809,7 +2831,7 @@ class OrtExternalMemoryHandle(Struct):
     Release: Pointer[Callable[..., object]] = _field("OrtExternalMemoryHandle_Release")
 
 
-OrtExternalSemaphoreHandle_Release = Callback("void", "OrtExternalSemaphoreHandle* handle")
+OrtExternalSemaphoreHandle_Release = Callback("void", "[in] OrtExternalSemaphoreHandle* handle")
 
 
 class OrtExternalSemaphoreHandle(Struct):
@@ -2834,14 +2856,15 @@ class OrtDataType(Opaque): ...
 class OrtSharedPrePackedWeightCache(Opaque): ...
 
 
-OrtDataTransferImpl_Release = Callback("void", "OrtDataTransferImpl* this_ptr")
+OrtDataTransferImpl_Release = Callback("void", "[in] OrtDataTransferImpl* this_ptr")
 OrtDataTransferImpl_CanCopy = Callback(
     "bool", "const OrtDataTransferImpl* this_ptr", "const OrtMemoryDevice* src_memory_device",
     "const OrtMemoryDevice* dst_memory_device",
 )
 OrtDataTransferImpl_CopyTensors = Callback(
-    "OrtStatus*", "OrtDataTransferImpl* this_ptr", "const OrtValue** src_tensors", "OrtValue** dst_tensors",
-    "OrtSyncStream** streams", "size_t num_tensors",
+    "OrtStatus*", "[in] OrtDataTransferImpl* this_ptr", "[size_is(num_tensors)] const OrtValue** src_tensors",
+    "[size_is(num_tensors)] OrtValue** dst_tensors", "[size_is(num_tensors)] OrtSyncStream** streams",
+    "size_t num_tensors",
 )
 
 
@@ -2852,12 +2875,12 @@ class OrtDataTransferImpl(Struct):
     CopyTensors: Pointer[Callable[..., object]] = _field("OrtDataTransferImpl_CopyTensors")
 
 
-OrtSyncNotificationImpl_Release = Callback("void", "OrtSyncNotificationImpl* this_ptr")
-OrtSyncNotificationImpl_Activate = Callback("OrtStatus*", "OrtSyncNotificationImpl* this_ptr")
+OrtSyncNotificationImpl_Release = Callback("void", "[in] OrtSyncNotificationImpl* this_ptr")
+OrtSyncNotificationImpl_Activate = Callback("OrtStatus*", "[in] OrtSyncNotificationImpl* this_ptr")
 OrtSyncNotificationImpl_WaitOnDevice = Callback(
-    "OrtStatus*", "OrtSyncNotificationImpl* this_ptr", "OrtSyncStream* consumer_stream",
+    "OrtStatus*", "[in] OrtSyncNotificationImpl* this_ptr", "OrtSyncStream* consumer_stream",
 )
-OrtSyncNotificationImpl_WaitOnHost = Callback("OrtStatus*", "OrtSyncNotificationImpl* this_ptr")
+OrtSyncNotificationImpl_WaitOnHost = Callback("OrtStatus*", "[in] OrtSyncNotificationImpl* this_ptr")
 
 
 class OrtSyncNotificationImpl(Struct):
@@ -2868,13 +2891,13 @@ class OrtSyncNotificationImpl(Struct):
     WaitOnHost: Pointer[Callable[..., object]] = _field("OrtSyncNotificationImpl_WaitOnHost")
 
 
-OrtSyncStreamImpl_Release = Callback("void", "OrtSyncStreamImpl* this_ptr")
-OrtSyncStreamImpl_GetHandle = Callback("void*", "OrtSyncStreamImpl* this_ptr")
+OrtSyncStreamImpl_Release = Callback("void", "[in] OrtSyncStreamImpl* this_ptr")
+OrtSyncStreamImpl_GetHandle = Callback("void*", "[in] OrtSyncStreamImpl* this_ptr")
 OrtSyncStreamImpl_CreateNotification = Callback(
-    "OrtStatus*", "OrtSyncStreamImpl* this_ptr", "OrtSyncNotificationImpl** notification",
+    "OrtStatus*", "[in] OrtSyncStreamImpl* this_ptr", "[out] OrtSyncNotificationImpl** notification",
 )
-OrtSyncStreamImpl_Flush = Callback("OrtStatus*", "OrtSyncStreamImpl* this_ptr")
-OrtSyncStreamImpl_OnSessionRunEnd = Callback("OrtStatus*", "OrtSyncStreamImpl* this_ptr")
+OrtSyncStreamImpl_Flush = Callback("OrtStatus*", "[in] OrtSyncStreamImpl* this_ptr")
+OrtSyncStreamImpl_OnSessionRunEnd = Callback("OrtStatus*", "[in] OrtSyncStreamImpl* this_ptr")
 
 
 class OrtSyncStreamImpl(Struct):
@@ -2890,35 +2913,35 @@ OrtExternalResourceImporterImpl_CanImportMemory = Callback(
     "bool", "const OrtExternalResourceImporterImpl* this_ptr", "OrtExternalMemoryHandleType handle_type",
 )
 OrtExternalResourceImporterImpl_ImportMemory = Callback(
-    "OrtStatus*", "OrtExternalResourceImporterImpl* this_ptr", "const OrtExternalMemoryDescriptor* desc",
-    "OrtExternalMemoryHandle** out_handle",
+    "OrtStatus*", "[in] OrtExternalResourceImporterImpl* this_ptr", "const OrtExternalMemoryDescriptor* desc",
+    "[out] OrtExternalMemoryHandle** out_handle",
 )
 OrtExternalResourceImporterImpl_ReleaseMemory = Callback(
-    "void", "OrtExternalResourceImporterImpl* this_ptr", "OrtExternalMemoryHandle* handle",
+    "void", "[in] OrtExternalResourceImporterImpl* this_ptr", "[in] OrtExternalMemoryHandle* handle",
 )
 OrtExternalResourceImporterImpl_CreateTensorFromMemory = Callback(
-    "OrtStatus*", "OrtExternalResourceImporterImpl* this_ptr", "const OrtExternalMemoryHandle* mem_handle",
-    "const OrtExternalTensorDescriptor* tensor_desc", "OrtValue** out_tensor",
+    "OrtStatus*", "[in] OrtExternalResourceImporterImpl* this_ptr", "const OrtExternalMemoryHandle* mem_handle",
+    "const OrtExternalTensorDescriptor* tensor_desc", "[out] OrtValue** out_tensor",
 )
 OrtExternalResourceImporterImpl_CanImportSemaphore = Callback(
     "bool", "const OrtExternalResourceImporterImpl* this_ptr", "OrtExternalSemaphoreType type",
 )
 OrtExternalResourceImporterImpl_ImportSemaphore = Callback(
-    "OrtStatus*", "OrtExternalResourceImporterImpl* this_ptr", "const OrtExternalSemaphoreDescriptor* desc",
-    "OrtExternalSemaphoreHandle** out_handle",
+    "OrtStatus*", "[in] OrtExternalResourceImporterImpl* this_ptr", "const OrtExternalSemaphoreDescriptor* desc",
+    "[out] OrtExternalSemaphoreHandle** out_handle",
 )
 OrtExternalResourceImporterImpl_ReleaseSemaphore = Callback(
-    "void", "OrtExternalResourceImporterImpl* this_ptr", "OrtExternalSemaphoreHandle* handle",
+    "void", "[in] OrtExternalResourceImporterImpl* this_ptr", "[in] OrtExternalSemaphoreHandle* handle",
 )
 OrtExternalResourceImporterImpl_WaitSemaphore = Callback(
-    "OrtStatus*", "OrtExternalResourceImporterImpl* this_ptr", "OrtExternalSemaphoreHandle* handle",
+    "OrtStatus*", "[in] OrtExternalResourceImporterImpl* this_ptr", "[in] OrtExternalSemaphoreHandle* handle",
     "OrtSyncStream* stream", "uint64_t value",
 )
 OrtExternalResourceImporterImpl_SignalSemaphore = Callback(
-    "OrtStatus*", "OrtExternalResourceImporterImpl* this_ptr", "OrtExternalSemaphoreHandle* handle",
+    "OrtStatus*", "[in] OrtExternalResourceImporterImpl* this_ptr", "[in] OrtExternalSemaphoreHandle* handle",
     "OrtSyncStream* stream", "uint64_t value",
 )
-OrtExternalResourceImporterImpl_Release = Callback("void", "OrtExternalResourceImporterImpl* this_ptr")
+OrtExternalResourceImporterImpl_Release = Callback("void", "[in] OrtExternalResourceImporterImpl* this_ptr")
 
 
 class OrtExternalResourceImporterImpl(Struct):
@@ -2941,12 +2964,13 @@ class OrtNodeFusionOptions(Struct):
 
 
 OrtNodeComputeInfo_CreateState = Callback(
-    "OrtStatus*", "OrtNodeComputeInfo* this_ptr", "OrtNodeComputeContext* compute_context", "void** compute_state",
+    "OrtStatus*", "[in] OrtNodeComputeInfo* this_ptr", "OrtNodeComputeContext* compute_context",
+    "[out] void** compute_state",
 )
 OrtNodeComputeInfo_Compute = Callback(
-    "OrtStatus*", "OrtNodeComputeInfo* this_ptr", "void* compute_state", "OrtKernelContext* kernel_context",
+    "OrtStatus*", "[in] OrtNodeComputeInfo* this_ptr", "[in] void* compute_state", "OrtKernelContext* kernel_context",
 )
-OrtNodeComputeInfo_ReleaseState = Callback("void", "OrtNodeComputeInfo* this_ptr", "void* compute_state")
+OrtNodeComputeInfo_ReleaseState = Callback("void", "[in] OrtNodeComputeInfo* this_ptr", "void* compute_state")
 
 
 class OrtNodeComputeInfo(Struct):
@@ -2956,15 +2980,15 @@ class OrtNodeComputeInfo(Struct):
     ReleaseState: Pointer[Callable[..., object]] = _field("OrtNodeComputeInfo_ReleaseState")
 
 
-OrtKernelImpl_Compute = Callback("OrtStatus*", "OrtKernelImpl* this_ptr", "OrtKernelContext* context")
-OrtKernelImpl_Release = Callback("void", "OrtKernelImpl* this_ptr")
+OrtKernelImpl_Compute = Callback("OrtStatus*", "[in] OrtKernelImpl* this_ptr", "OrtKernelContext* context")
+OrtKernelImpl_Release = Callback("void", "[in] OrtKernelImpl* this_ptr")
 OrtKernelImpl_PrePackWeight = Callback(
-    "OrtStatus*", "OrtKernelImpl* this_ptr", "const OrtValue* tensor", "int input_index", "OrtAllocator* allocator",
-    "OrtSharedPrePackedWeightCache* prepacked_weight_cache", "bool* is_packed",
+    "OrtStatus*", "[in] OrtKernelImpl* this_ptr", "const OrtValue* tensor", "int input_index",
+    "OrtAllocator* allocator", "OrtSharedPrePackedWeightCache* prepacked_weight_cache", "[out] bool* is_packed",
 )
 OrtKernelImpl_SetSharedPrePackedWeight = Callback(
-    "OrtStatus*", "OrtKernelImpl* this_ptr", "const void* const* buffer_data_ptrs", "const size_t* buffer_data_sizes",
-    "size_t num_buffers", "int input_index",
+    "OrtStatus*", "[in] OrtKernelImpl* this_ptr", "[size_is(num_buffers)] const void* const* buffer_data_ptrs",
+    "[size_is(num_buffers)] const size_t* buffer_data_sizes", "size_t num_buffers", "int input_index",
 )
 
 
@@ -2978,13 +3002,14 @@ class OrtKernelImpl(Struct):
 
 
 OrtKernelCreateFunc = Callback(
-    "OrtStatus*", "void* kernel_create_func_state", "const OrtKernelInfo* info", "OrtKernelImpl** kernel_out",
+    "OrtStatus*", "[in] void* kernel_create_func_state", "const OrtKernelInfo* info",
+    "[out] OrtKernelImpl** kernel_out",
 )
-OrtLoopKernelHelper_Release = Callback("void", "OrtLoopKernelHelper* this_ptr")
+OrtLoopKernelHelper_Release = Callback("void", "[in] OrtLoopKernelHelper* this_ptr")
 OrtLoopKernelHelper_ConcatOutput = Callback(
-    "OrtStatus*", "OrtLoopKernelHelper* this_ptr", "void* stream_handle",
-    "const OrtValue* const* per_iteration_outputs", "size_t num_per_iteration_outputs", "void* output",
-    "size_t output_size_in_bytes",
+    "OrtStatus*", "[in] OrtLoopKernelHelper* this_ptr", "[in] void* stream_handle",
+    "[size_is(num_per_iteration_outputs)] const OrtValue* const* per_iteration_outputs",
+    "size_t num_per_iteration_outputs", "[bytes(output_size_in_bytes)] void* output", "size_t output_size_in_bytes",
 )
 
 
@@ -2994,10 +3019,10 @@ class OrtLoopKernelHelper(Struct):
     ConcatOutput: Pointer[Callable[..., object]] = _field("OrtLoopKernelHelper_ConcatOutput")
 
 
-OrtScanKernelHelper_Release = Callback("void", "OrtScanKernelHelper* this_ptr")
+OrtScanKernelHelper_Release = Callback("void", "[in] OrtScanKernelHelper* this_ptr")
 OrtScanKernelHelper_Transpose = Callback(
-    "OrtStatus*", "OrtScanKernelHelper* this_ptr", "const size_t* permutation", "size_t num_permutation_elems",
-    "const OrtValue* input", "OrtSyncStream* stream", "OrtValue* output",
+    "OrtStatus*", "[in] OrtScanKernelHelper* this_ptr", "[size_is(num_permutation_elems)] const size_t* permutation",
+    "size_t num_permutation_elems", "const OrtValue* input", "OrtSyncStream* stream", "OrtValue* output",
 )
 
 
@@ -3009,7 +3034,7 @@ class OrtScanKernelHelper(Struct):
 
 class OrtEpApi(Table):
     @_entry(
-        0, "OrtStatus*", "OrtEpFactory* ep_factory", "const OrtHardwareDevice* hardware_device",
+        0, "OrtStatus*", "[in] OrtEpFactory* ep_factory", "const OrtHardwareDevice* hardware_device",
         "const OrtKeyValuePairs* ep_metadata", "const OrtKeyValuePairs* ep_options", "[out] OrtEpDevice** ep_device",
         since=22,
     )
@@ -3092,7 +3117,7 @@ class OrtEpApi(Table):
 
     @_entry(
         20, "OrtStatus*", "OrtKernelRegistry* kernel_registry", "const OrtKernelDef* kernel_def",
-        "OrtKernelCreateFunc kernel_create_func", "void* kernel_create_func_state", since=24,
+        "OrtKernelCreateFunc kernel_create_func", "[in] void* kernel_create_func_state", since=24,
     )
     def KernelRegistry_AddKernel(
         self, kernel_registry: OrtKernelRegistry, kernel_def: OrtKernelDef,
@@ -3237,19 +3262,19 @@ class OrtEpApi(Table):
     def CreateIfKernel(self, kernel_info: OrtKernelInfo) -> OrtKernelImpl: ...
 
     @_entry(
-        46, "OrtStatus*", "const OrtKernelInfo* kernel_info", "OrtLoopKernelHelper* helper",
+        46, "OrtStatus*", "const OrtKernelInfo* kernel_info", "[in] OrtLoopKernelHelper* helper",
         "[out] OrtKernelImpl** kernel_out", since=24,
     )
     def CreateLoopKernel(self, kernel_info: OrtKernelInfo, helper: OrtLoopKernelHelper) -> OrtKernelImpl: ...
 
     @_entry(
-        47, "OrtStatus*", "const OrtKernelInfo* kernel_info", "OrtScanKernelHelper* helper",
+        47, "OrtStatus*", "const OrtKernelInfo* kernel_info", "[in] OrtScanKernelHelper* helper",
         "[out] OrtKernelImpl** kernel_out", since=24,
     )
     def CreateScanKernel(self, kernel_info: OrtKernelInfo, helper: OrtScanKernelHelper) -> OrtKernelImpl: ...
 
     @_entry(48, "void", "OrtKernelImpl* input", since=24)
-    def ReleaseKernelImpl(self, input: OrtKernelImpl | Sequence[OrtKernelImpl] | None) -> None: ...
+    def ReleaseKernelImpl(self, input: OrtKernelImpl | Native | None) -> None: ...
 
     @_entry(49, "OrtStatus*", "[out] OrtKeyValuePairs** config_entries", since=24)
     def GetEnvConfigEntries(self) -> OrtKeyValuePairs: ...
@@ -3262,35 +3287,40 @@ OrtEpDataLayout_Default = 0
 
 OrtEp_GetName = Callback("const char*", "const OrtEp* this_ptr")
 OrtEp_GetCapability = Callback(
-    "OrtStatus*", "OrtEp* this_ptr", "const OrtGraph* graph", "OrtEpGraphSupportInfo* graph_support_info",
+    "OrtStatus*", "[in] OrtEp* this_ptr", "const OrtGraph* graph", "OrtEpGraphSupportInfo* graph_support_info",
 )
 OrtEp_Compile = Callback(
-    "OrtStatus*", "OrtEp* this_ptr", "const OrtGraph** graphs", "const OrtNode** fused_nodes", "size_t count",
-    "OrtNodeComputeInfo** node_compute_infos", "OrtNode** ep_context_nodes",
+    "OrtStatus*", "[in] OrtEp* this_ptr", "[in] const OrtGraph** graphs", "[in] const OrtNode** fused_nodes",
+    "size_t count", "[out, size_is(count)] OrtNodeComputeInfo** node_compute_infos",
+    "[out, size_is(count)] OrtNode** ep_context_nodes",
 )
 OrtEp_ReleaseNodeComputeInfos = Callback(
-    "void", "OrtEp* this_ptr", "OrtNodeComputeInfo** node_compute_infos", "size_t num_node_compute_infos",
+    "void", "[in] OrtEp* this_ptr", "OrtNodeComputeInfo** node_compute_infos", "size_t num_node_compute_infos",
 )
-OrtEp_GetPreferredDataLayout = Callback("OrtStatus*", "OrtEp* this_ptr", "OrtEpDataLayout* preferred_data_layout")
+OrtEp_GetPreferredDataLayout = Callback(
+    "OrtStatus*", "[in] OrtEp* this_ptr", "[out] OrtEpDataLayout* preferred_data_layout",
+)
 OrtEp_ShouldConvertDataLayoutForOp = Callback(
-    "OrtStatus*", "OrtEp* this_ptr", "const char* domain", "const char* op_type", "OrtEpDataLayout target_data_layout",
-    "int* should_convert",
+    "OrtStatus*", "[in] OrtEp* this_ptr", "const char* domain", "const char* op_type",
+    "OrtEpDataLayout target_data_layout", "[out] int* should_convert",
 )
 OrtEp_SetDynamicOptions = Callback(
-    "OrtStatus*", "OrtEp* this_ptr", "const char* const* option_keys", "const char* const* option_values",
-    "size_t num_options",
+    "OrtStatus*", "[in] OrtEp* this_ptr", "[size_is(num_options)] const char* const* option_keys",
+    "[size_is(num_options)] const char* const* option_values", "size_t num_options",
 )
-OrtEp_OnRunStart = Callback("OrtStatus*", "OrtEp* this_ptr", "const OrtRunOptions* run_options")
-OrtEp_OnRunEnd = Callback("OrtStatus*", "OrtEp* this_ptr", "const OrtRunOptions* run_options", "bool sync_stream")
+OrtEp_OnRunStart = Callback("OrtStatus*", "[in] OrtEp* this_ptr", "const OrtRunOptions* run_options")
+OrtEp_OnRunEnd = Callback("OrtStatus*", "[in] OrtEp* this_ptr", "const OrtRunOptions* run_options", "bool sync_stream")
 OrtEp_CreateAllocator = Callback(
-    "OrtStatus*", "OrtEp* this_ptr", "const OrtMemoryInfo* memory_info", "OrtAllocator** allocator",
+    "OrtStatus*", "[in] OrtEp* this_ptr", "const OrtMemoryInfo* memory_info", "[out] OrtAllocator** allocator",
 )
 OrtEp_CreateSyncStreamForDevice = Callback(
-    "OrtStatus*", "OrtEp* this_ptr", "const OrtMemoryDevice* memory_device", "OrtSyncStreamImpl** stream",
+    "OrtStatus*", "[in] OrtEp* this_ptr", "const OrtMemoryDevice* memory_device", "[out] OrtSyncStreamImpl** stream",
 )
-OrtEp_GetCompiledModelCompatibilityInfo = Callback("const char*", "OrtEp* this_ptr", "const OrtGraph* graph")
-OrtEp_GetKernelRegistry = Callback("OrtStatus*", "OrtEp* this_ptr", "const OrtKernelRegistry** kernel_registry")
-OrtEp_IsConcurrentRunSupported = Callback("OrtStatus*", "OrtEp* this_ptr", "bool* is_supported")
+OrtEp_GetCompiledModelCompatibilityInfo = Callback("const char*", "[in] OrtEp* this_ptr", "const OrtGraph* graph")
+OrtEp_GetKernelRegistry = Callback(
+    "OrtStatus*", "[in] OrtEp* this_ptr", "[out] const OrtKernelRegistry** kernel_registry",
+)
+OrtEp_IsConcurrentRunSupported = Callback("OrtStatus*", "[in] OrtEp* this_ptr", "[out] bool* is_supported")
 
 
 class OrtEp(Struct):
@@ -3313,50 +3343,53 @@ class OrtEp(Struct):
 
 CreateEpApiFactoriesFn = Callback(
     "cdecl OrtStatus*", "const char* registered_name", "const OrtApiBase* ort_api_base",
-    "const OrtLogger* default_logger", "OrtEpFactory** factories", "size_t max_factories", "size_t* num_factories",
+    "const OrtLogger* default_logger", "OrtEpFactory** factories", "size_t max_factories",
+    "[out] size_t* num_factories",
 )
-ReleaseEpApiFactoryFn = Callback("cdecl OrtStatus*", "OrtEpFactory* factory")
+ReleaseEpApiFactoryFn = Callback("cdecl OrtStatus*", "[in] OrtEpFactory* factory")
 OrtEpFactory_GetName = Callback("const char*", "const OrtEpFactory* this_ptr")
 OrtEpFactory_GetVendor = Callback("const char*", "const OrtEpFactory* this_ptr")
 OrtEpFactory_GetSupportedDevices = Callback(
-    "OrtStatus*", "OrtEpFactory* this_ptr", "const OrtHardwareDevice* const* devices", "size_t num_devices",
-    "OrtEpDevice** ep_devices", "size_t max_ep_devices", "size_t* num_ep_devices",
+    "OrtStatus*", "[in] OrtEpFactory* this_ptr", "[size_is(num_devices)] const OrtHardwareDevice* const* devices",
+    "size_t num_devices", "OrtEpDevice** ep_devices", "size_t max_ep_devices", "[out] size_t* num_ep_devices",
 )
 OrtEpFactory_CreateEp = Callback(
-    "OrtStatus*", "OrtEpFactory* this_ptr", "const OrtHardwareDevice* const* devices",
-    "const OrtKeyValuePairs* const* ep_metadata_pairs", "size_t num_devices",
-    "const OrtSessionOptions* session_options", "const OrtLogger* logger", "OrtEp** ep",
+    "OrtStatus*", "[in] OrtEpFactory* this_ptr", "[size_is(num_devices)] const OrtHardwareDevice* const* devices",
+    "[size_is(num_devices)] const OrtKeyValuePairs* const* ep_metadata_pairs", "size_t num_devices",
+    "const OrtSessionOptions* session_options", "const OrtLogger* logger", "[out] OrtEp** ep",
 )
 OrtEpFactory_ReleaseEp = Callback("void", "OrtEpFactory* this_ptr", "OrtEp* ep")
 OrtEpFactory_GetVendorId = Callback("uint32_t", "const OrtEpFactory* this_ptr")
 OrtEpFactory_GetVersion = Callback("const char*", "const OrtEpFactory* this_ptr")
 OrtEpFactory_ValidateCompiledModelCompatibilityInfo = Callback(
-    "OrtStatus*", "OrtEpFactory* this_ptr", "const OrtHardwareDevice* const* devices", "size_t num_devices",
-    "const char* compatibility_info", "OrtCompiledModelCompatibility* model_compatibility",
+    "OrtStatus*", "[in] OrtEpFactory* this_ptr", "[size_is(num_devices)] const OrtHardwareDevice* const* devices",
+    "size_t num_devices", "const char* compatibility_info", "[out] OrtCompiledModelCompatibility* model_compatibility",
 )
 OrtEpFactory_CreateAllocator = Callback(
-    "OrtStatus*", "OrtEpFactory* this_ptr", "const OrtMemoryInfo* memory_info",
-    "const OrtKeyValuePairs* allocator_options", "OrtAllocator** allocator",
+    "OrtStatus*", "[in] OrtEpFactory* this_ptr", "const OrtMemoryInfo* memory_info",
+    "const OrtKeyValuePairs* allocator_options", "[out] OrtAllocator** allocator",
 )
-OrtEpFactory_ReleaseAllocator = Callback("void", "OrtEpFactory* this_ptr", "OrtAllocator* allocator")
+OrtEpFactory_ReleaseAllocator = Callback("void", "[in] OrtEpFactory* this_ptr", "[in] OrtAllocator* allocator")
 OrtEpFactory_CreateDataTransfer = Callback(
-    "OrtStatus*", "OrtEpFactory* this_ptr", "OrtDataTransferImpl** data_transfer",
+    "OrtStatus*", "[in] OrtEpFactory* this_ptr", "[out] OrtDataTransferImpl** data_transfer",
 )
 OrtEpFactory_IsStreamAware = Callback("bool", "const OrtEpFactory* this_ptr")
 OrtEpFactory_CreateSyncStreamForDevice = Callback(
-    "OrtStatus*", "OrtEpFactory* this_ptr", "const OrtMemoryDevice* memory_device",
-    "const OrtKeyValuePairs* stream_options", "OrtSyncStreamImpl** stream",
+    "OrtStatus*", "[in] OrtEpFactory* this_ptr", "const OrtMemoryDevice* memory_device",
+    "const OrtKeyValuePairs* stream_options", "[out] OrtSyncStreamImpl** stream",
 )
 OrtEpFactory_GetHardwareDeviceIncompatibilityDetails = Callback(
-    "OrtStatus*", "OrtEpFactory* this_ptr", "const OrtHardwareDevice* hw", "OrtDeviceEpIncompatibilityDetails* details",
+    "OrtStatus*", "[in] OrtEpFactory* this_ptr", "const OrtHardwareDevice* hw",
+    "OrtDeviceEpIncompatibilityDetails* details",
 )
 OrtEpFactory_CreateExternalResourceImporterForDevice = Callback(
-    "OrtStatus*", "OrtEpFactory* this_ptr", "const OrtEpDevice* ep_device",
-    "OrtExternalResourceImporterImpl** out_importer",
+    "OrtStatus*", "[in] OrtEpFactory* this_ptr", "const OrtEpDevice* ep_device",
+    "[out] OrtExternalResourceImporterImpl** out_importer",
 )
-OrtEpFactory_GetNumCustomOpDomains = Callback("OrtStatus*", "OrtEpFactory* this_ptr", "size_t* num_domains")
+OrtEpFactory_GetNumCustomOpDomains = Callback("OrtStatus*", "[in] OrtEpFactory* this_ptr", "[out] size_t* num_domains")
 OrtEpFactory_GetCustomOpDomains = Callback(
-    "OrtStatus*", "OrtEpFactory* this_ptr", "OrtCustomOpDomain** domains", "size_t num_domains",
+    "OrtStatus*", "[in] OrtEpFactory* this_ptr", "[out, size_is(num_domains)] OrtCustomOpDomain** domains",
+    "size_t num_domains",
 )
 
 
@@ -3422,18 +3455,18 @@ class OrtDmlApi(Table):
     @_entry(2, "OrtStatus*", "ID3D12Resource* d3d_resource", "[out] void** dml_resource", since=10)
     def CreateGPUAllocationFromD3DResource(self, d3d_resource: ID3D12Resource) -> int: ...
 
-    @_entry(3, "OrtStatus*", "void* dml_resource", since=10)
+    @_entry(3, "OrtStatus*", "[in] void* dml_resource", since=10)
     def FreeGPUAllocation(self, dml_resource: Memory) -> None: ...
 
     @_entry(
-        4, "OrtStatus*", "OrtAllocator* provider", "void* dml_resource", "[out] ID3D12Resource** d3d_resource",
-        since=10,
+        4, "OrtStatus*", "[in] OrtAllocator* provider", "[in] void* dml_resource",
+        "[out] ID3D12Resource** d3d_resource", since=10,
     )
     def GetD3D12ResourceFromAllocation(self, provider: OrtAllocator, dml_resource: Memory) -> ID3D12Resource: ...
 
     @_entry(5, "OrtStatus*", "OrtSessionOptions* options", "OrtDmlDeviceOptions* device_opts", since=17)
     def SessionOptionsAppendExecutionProvider_DML2(
-        self, options: OrtSessionOptions, device_opts: OrtDmlDeviceOptions | None,
+        self, options: OrtSessionOptions, device_opts: OrtDmlDeviceOptions | Native | None,
     ) -> None: ...
 
     @_entry(6, "OrtStatus*", "OrtSessionOptions* options", "[out, borrowed] IDMLDevice** dmlDevice", since=24)
@@ -3453,6 +3486,34 @@ _ORT_ERROR_NAMES = {
     ORT_INVALID_GRAPH: "ORT_INVALID_GRAPH", ORT_EP_FAIL: "ORT_EP_FAIL",
     ORT_MODEL_LOAD_CANCELED: "ORT_MODEL_LOAD_CANCELED",
     ORT_MODEL_REQUIRES_COMPILATION: "ORT_MODEL_REQUIRES_COMPILATION", ORT_NOT_FOUND: "ORT_NOT_FOUND",
+}
+
+
+_ENUM_NAMES = {
+    "ONNXTensorElementDataType": {
+        0: "ONNX_TENSOR_ELEMENT_DATA_TYPE_UNDEFINED", 1: "ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT",
+        2: "ONNX_TENSOR_ELEMENT_DATA_TYPE_UINT8", 3: "ONNX_TENSOR_ELEMENT_DATA_TYPE_INT8",
+        4: "ONNX_TENSOR_ELEMENT_DATA_TYPE_UINT16", 5: "ONNX_TENSOR_ELEMENT_DATA_TYPE_INT16",
+        6: "ONNX_TENSOR_ELEMENT_DATA_TYPE_INT32", 7: "ONNX_TENSOR_ELEMENT_DATA_TYPE_INT64",
+        8: "ONNX_TENSOR_ELEMENT_DATA_TYPE_STRING", 9: "ONNX_TENSOR_ELEMENT_DATA_TYPE_BOOL",
+        10: "ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT16", 11: "ONNX_TENSOR_ELEMENT_DATA_TYPE_DOUBLE",
+        12: "ONNX_TENSOR_ELEMENT_DATA_TYPE_UINT32", 13: "ONNX_TENSOR_ELEMENT_DATA_TYPE_UINT64",
+        14: "ONNX_TENSOR_ELEMENT_DATA_TYPE_COMPLEX64", 15: "ONNX_TENSOR_ELEMENT_DATA_TYPE_COMPLEX128",
+        16: "ONNX_TENSOR_ELEMENT_DATA_TYPE_BFLOAT16", 17: "ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT8E4M3FN",
+        18: "ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT8E4M3FNUZ", 19: "ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT8E5M2",
+        20: "ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT8E5M2FNUZ", 21: "ONNX_TENSOR_ELEMENT_DATA_TYPE_UINT4",
+        22: "ONNX_TENSOR_ELEMENT_DATA_TYPE_INT4", 23: "ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT4E2M1",
+        24: "ONNX_TENSOR_ELEMENT_DATA_TYPE_UINT2", 25: "ONNX_TENSOR_ELEMENT_DATA_TYPE_INT2",
+    },
+    "OrtCudnnConvAlgoSearch": {
+        0: "OrtCudnnConvAlgoSearchExhaustive", 1: "OrtCudnnConvAlgoSearchHeuristic", 2: "OrtCudnnConvAlgoSearchDefault",
+    },
+    "OrtDmlDeviceFilter": {4294967295: "Any", 1: "Gpu", 2: "Npu"},
+    "OrtDmlPerformancePreference": {0: "Default", 1: "HighPerformance", 2: "MinimumPower"},
+    "OrtExternalMemoryHandleType": {
+        0: "ORT_EXTERNAL_MEMORY_HANDLE_TYPE_D3D12_RESOURCE", 1: "ORT_EXTERNAL_MEMORY_HANDLE_TYPE_D3D12_HEAP",
+    },
+    "OrtExternalSemaphoreType": {0: "ORT_EXTERNAL_SEMAPHORE_D3D12_FENCE"},
 }
 
 # Inline code, templates and macros with no value, which no DLL holds: OrtCUDAProviderOptions::OrtCUDAProviderOptions,

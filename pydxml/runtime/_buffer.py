@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 
+from pydxml.d3dx import buffer_description
 from pydxml.raw import d3d12
 
 _STATES = {
@@ -47,16 +48,7 @@ class Storage:
 
 def create_buffer(device: d3d12.ID3D12Device, size: int, heap: int = d3d12.D3D12_HEAP_TYPE_DEFAULT) -> Buffer:
     staging = heap != d3d12.D3D12_HEAP_TYPE_DEFAULT
-    description = d3d12.D3D12_RESOURCE_DESC(
-        Dimension=d3d12.D3D12_RESOURCE_DIMENSION_BUFFER,
-        Width=size,
-        Height=1,
-        DepthOrArraySize=1,
-        MipLevels=1,
-        Layout=d3d12.D3D12_TEXTURE_LAYOUT_ROW_MAJOR,
-        Flags=d3d12.D3D12_RESOURCE_FLAG_NONE if staging else d3d12.D3D12_RESOURCE_FLAG_ALLOW_UNORDERED_ACCESS,
-    )
-    description.SampleDesc.Count = 1
+    description = buffer_description(size, 0 if staging else d3d12.D3D12_RESOURCE_FLAG_ALLOW_UNORDERED_ACCESS)
     resource = device.CreateCommittedResource(
         d3d12.D3D12_HEAP_PROPERTIES(Type=heap),
         d3d12.D3D12_HEAP_FLAG_NONE,

@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
+from pydxml.d3dx import aliasing_barrier, uav_barrier
 from pydxml.raw import IUnknown, d3d12
 from pydxml.runtime._buffer import Buffer
 
@@ -20,8 +21,7 @@ _TRANSITION = struct.Struct("iiPIii0P")  # D3D12_RESOURCE_BARRIER, as a transiti
 _transition = partial(
     _TRANSITION.pack, d3d12.D3D12_RESOURCE_BARRIER_TYPE_TRANSITION, d3d12.D3D12_RESOURCE_BARRIER_FLAG_NONE
 )
-_UAV_BARRIER = d3d12.D3D12_RESOURCE_BARRIER(Type=d3d12.D3D12_RESOURCE_BARRIER_TYPE_UAV)
-_ALIASING_BARRIER = d3d12.D3D12_RESOURCE_BARRIER(Type=d3d12.D3D12_RESOURCE_BARRIER_TYPE_ALIASING)
+_UAV_BARRIER, _ALIASING_BARRIER = uav_barrier(), aliasing_barrier()
 
 
 class DescriptorHeap:

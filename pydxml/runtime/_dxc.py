@@ -10,6 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+from pydxml.d3dx import blob_bytes
 from pydxml.raw import ArgumentError, HResultError, LibraryError, dxc
 
 _LOCATION = re.compile(r"^(.+?):(\d+):(\d+): (?:fatal )?error: ", re.MULTILINE)
@@ -83,7 +84,7 @@ def _output(result: dxc.IDxcResult, kind: int) -> tuple[bytes | None, str | None
     blob, name = result.GetOutput(kind, dxc.IDxcBlob) if result.HasOutput(kind) else (None, None)
     if blob is None:
         return None, None
-    return ctypes.string_at(blob.GetBufferPointer(), blob.GetBufferSize()), name.GetStringPointer() if name else None
+    return blob_bytes(blob), name.GetStringPointer() if name else None
 
 
 def _text(result: dxc.IDxcResult, kind: int) -> str:

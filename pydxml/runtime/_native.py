@@ -28,12 +28,12 @@ def feature_level(dml: directml.IDMLDevice) -> tuple[int, int]:
 def own(value: object, interface: type[Interface], name: str) -> Interface:
     """A reference of our own, which stays good whatever the caller does with theirs."""
     wanted = f"{name} must be an {interface.__name__}"
-    if not isinstance(value, IUnknown):
-        raise ArgumentTypeError(f"{wanted}, not {type(value).__name__}; {interface.__name__}.from_address wraps one")
+    if isinstance(value, int):
+        raise ArgumentTypeError(f"{wanted}, not int; {interface.__name__}.from_address wraps an address")
     try:
-        return value.QueryInterface(interface)
-    except HResultError:
-        raise ArgumentTypeError(f"{wanted}, not an {type(value).__name__}") from None
+        return interface.from_address(value)
+    except (HResultError, ArgumentTypeError):
+        raise ArgumentTypeError(f"{wanted}, not {'an ' * isinstance(value, IUnknown)}{type(value).__name__}") from None
 
 
 def check_parent(parent: d3d12.ID3D12Device, device: d3d12.ID3D12Device, name: str) -> None:

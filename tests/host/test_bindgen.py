@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from pydxml.bindgen._emit import emit
+from pydxml.bindgen._reading import Request, read
 from tools.packages import headers
 
 ROOT = Path(__file__).parents[2]
@@ -52,12 +54,27 @@ def raw(tmp_path):
 def test_regenerating_changes_no_byte(tmp_path):
     done = bindgen("-o", tmp_path)
     written = contents(tmp_path)
-    if json.loads(written["_headers.json"]) != json.loads((RAW / "_headers.json").read_bytes()):
-        assert "has moved on" in done.stdout + done.stderr
-        pytest.skip("a header package has moved on since pydxml/raw was generated")
     assert {"dxcore.py", "dxgi.py", "d3d12.py", "directml.py", "ort.py", "directml_operators.py"} <= written.keys()
-    assert [name for name, text in written.items() if text != (RAW / name).read_bytes()] == []
-    assert changes(done) == {}
+    differing = [name for name, text in written.items() if text != (RAW / name).read_bytes()]
+    now, then = (json.loads((folder / "_headers.json").read_bytes()) for folder in (tmp_path, RAW))
+    # Debian drops old versions. Then the test below still proves those modules, from the model of their headers.
+    moved = [name for name in then if name != ".files" and digests(now[name]) != digests(then[name])]
+    assert ("has moved on" in done.stdout) == bool(moved)
+    excused = {"_headers.json"} if now != then else set()
+    excused |= {"_model.json", "directml_operators.py", *(f"{name}.py" for name in moved)} if moved else set()
+    assert set(differing) <= excused
+    assert {name.partition(".")[0] for name in changes(done)} <= set(moved)
+
+
+def digests(provenance):
+    return {header: facts["sha256"] for header, facts in provenance.items()}
+
+
+def test_the_stored_model_gives_the_modules_byte_for_byte(tmp_path):
+    run = read(Request([], [], [], None, None, None, {}), tmp_path)
+    files = {f"{name}.py": emit(run.api, module, run.recipes[name], None) for name, module in run.api.modules.items()}
+    assert {*files, "directml_operators.py"} == {path.name for path in RAW.glob("[!_]*.py")}
+    assert [file for file, text in files.items() if text.encode() != (RAW / file).read_bytes()] == []
 
 
 def test_declarations_that_share_a_hash_are_told_apart():

@@ -63,9 +63,11 @@ struct IOdd : IUnknown {
     STDMETHOD(Take)(WIDE value) = 0;
     STDMETHOD(Set)(WIDE* value, VARIES* other, BSTR name, RECT area) = 0;
 };
-EXTERN_C int Print(const char* format, ...);
+int Print(const char* format, ...);
 #define Say Print
 STDAPI Make(IOdd** made);
+EXTERN_C int Log(const char* format, ...);
+EXTERN_C const char* const Names[];
 """
 CFFI_SIZES = """
 import json, sys, cffi, cffi_declarations
@@ -223,7 +225,7 @@ def test_each_function_names_its_dll(whole, tmp_path):
 def test_a_stub_cannot_be_taken_for_a_function(tmp_path):
     api = described(tmp_path, STUBS, library="odd")
     named = by_name(api)
-    assert named["Print"].keys() == {"kind", "name", "place", "only_64_bit", "slot", "reason"}
+    assert named["Print"].keys() == {"kind", "name", "place", "only_64_bit", "not_on_arm64", "slot", "reason"}
     assert (named["Print"]["kind"], named["WIDE"]["kind"]) == ("stub", "opaque")
     assert "alignment" in named["WIDE"]["reason"]
     methods = [(each["slot"], each["kind"], each["name"], each.get("c_name")) for each in named["IOdd"]["methods"]]
@@ -281,3 +283,25 @@ def test_cffi_on_this_machine_has_the_sizes_of_all_of_pydxml_raw(whole, tmp_path
     (tmp_path / "api.json").write_text(json.dumps(whole))
     target = {"x86_64": "linux-x64", "AMD64": "windows-x64", "ARM64": "windows-arm64"}[platform.machine()]
     assert int(*python_with_cffi(tmp_path, "-c", CFFI_SIZES, "api.json", target, bed=False)) > 800
+
+
+def test_cffis_pointers_are_taken_for_interfaces_and_ours_go_to_it(tmp_path):
+    source = """
+import cffi
+from pydxml.raw import d3d12
+ffi = cffi.FFI()
+ffi.cdef("typedef struct F { struct { void* before[8]; uint64_t (*Value)(struct F*); }* lpVtbl; } F;")
+device = d3d12.D3D12CreateDevice(None, d3d12.D3D_FEATURE_LEVEL_11_0, d3d12.ID3D12Device)
+queue = device.CreateCommandQueue(d3d12.D3D12_COMMAND_QUEUE_DESC(), d3d12.ID3D12CommandQueue)
+fence = device.CreateFence(0, 0, d3d12.ID3D12Fence)
+theirs = ffi.cast("F*", fence.address)
+queue.Signal(theirs, 5)
+d3d12.ID3D12Fence.from_address(theirs).SetEventOnCompletion(5, None)
+print(theirs.lpVtbl.Value(theirs))
+for wrong in ffi.cast("void*", queue.address), ffi.new("int*"):
+    try:
+        queue.Signal(wrong, 6)
+    except TypeError:
+        print("refused")
+"""
+    assert python_with_cffi(tmp_path, "-c", source, bed=True) == ["5", "refused", "refused"]

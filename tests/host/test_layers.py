@@ -10,7 +10,7 @@ import pytest
 PACKAGE = Path(__file__).parents[2] / "pydxml"
 LAYERS = [
     {"_version", "raw"},
-    {"adapters"},
+    {"adapters", "d3dx"},
     {"runtime"},
     {"compute"},
     {"ops"},
@@ -153,7 +153,7 @@ def test_each_check_finds_a_breach(source, monkeypatch, check):
     assert getattr(source, check)()
 
 
-@pytest.mark.parametrize("layer", ["raw", "adapters"])
+@pytest.mark.parametrize("layer", ["raw", "adapters", "d3dx"])
 def test_the_lowest_layers_need_only_the_standard_library(source, layer):
     used = {parts[0] for module, parts in source.imports() if module[0] == layer}
     assert used - sys.stdlib_module_names <= {"pydxml", "_typeshed"}

@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import pydxml
+from pydxml.d3dx import buffer_description
 from pydxml.raw import d3d12, directml
 
 
@@ -28,18 +29,6 @@ def run_python(code, cwd=None, **variables):
     assert done.returncode == 0, done.stderr
     assert "Exception ignored" not in done.stderr
     return done.stdout.strip()
-
-
-def buffer_description(size):
-    return d3d12.D3D12_RESOURCE_DESC(
-        Dimension=d3d12.D3D12_RESOURCE_DIMENSION_BUFFER,
-        Width=size,
-        Height=1,
-        DepthOrArraySize=1,
-        MipLevels=1,
-        SampleDesc=d3d12.DXGI_SAMPLE_DESC(1, 0),
-        Layout=d3d12.D3D12_TEXTURE_LAYOUT_ROW_MAJOR,
-    )
 
 
 def upload_buffer(device, size):

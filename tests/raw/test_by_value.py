@@ -102,10 +102,9 @@ def test_exports_methods_and_entries_take_and_return_it(library, value):
         assert_bumped(call(1, value, 2.0), value)
 
 
-@pytest.mark.parametrize("typed", [False, True])
-def test_a_callback_takes_and_returns_it(library, value, typed, monkeypatch):
+def test_a_callback_takes_and_returns_it(library, value, monkeypatch):
     name = type(value).__name__
-    callback = raw.Callback(*SIGNATURES[f"Bump{name}"], typed=typed)
+    callback = raw.Callback(*SIGNATURES[f"Bump{name}"])
     monkeypatch.setitem(globals(), "BUMP", callback)
     assert_bumped(function(library, f"Relay{name}", name, "BUMP callback", f"{name} value")(bump, value), value)
     assert_bumped(callback(library._export(f"Bump{name}"))(1, value, 2.0), value)
@@ -143,7 +142,7 @@ def test_a_gpu_handle_is_no_cpu_handle(d3d12_device):
 
 @pytest.fixture
 def arm64(monkeypatch):
-    monkeypatch.setattr(_by_value, "_ON_ARM64", True)
+    monkeypatch.setattr(_by_value, "ON_ARM64", True)
     monkeypatch.setattr(_by_value, "WINDOWS", True)
 
 

@@ -340,22 +340,18 @@ def test_what_cannot_be_implemented_is_refused():
         raw.implement(Includes(), IJob, interface("IPlain", raw.Interface))
 
 
-VISIT = raw.Callback("HRESULT", "IUnknown* object", "UINT n", "[size_is(n)] UINT* items", "[out] UINT* sum", typed=True)
-PLAIN_VISIT = raw.Callback("HRESULT", "IUnknown* object", "UINT n", "UINT* items", "UINT* sum")
-BEFORE = raw.Callback("cdecl void", typed=True)
-WITH_STATUS = raw.Callback("OrtStatus*", typed=True)
+VISIT = raw.Callback("HRESULT", "IUnknown* object", "UINT n", "[size_is(n)] UINT* items", "[out] UINT* sum")
+BEFORE = raw.Callback("cdecl void")
+WITH_STATUS = raw.Callback("OrtStatus*")
 
 
-def test_a_typed_callback_is_called_as_a_method_is_and_another_as_ctypes_calls_it(fence):
+def test_a_callback_is_called_as_a_method_is(fence):
     items, total, seen = (ctypes.c_uint32 * 2)(3, 4), ctypes.c_uint32(), []
     assert VISIT(lambda who, numbers: seen.append(who) or sum(numbers))(fence, 2, items, total) == raw.S_OK
-    assert (
-        PLAIN_VISIT(lambda who, n, numbers, out: seen.append(who) or numbers[1] + out[0])(fence, 2, items, total) == 11
-    )
-    assert seen == [fence, fence.address]
+    assert (seen, total.value) == ([fence], 7)
 
 
-def test_a_typed_callbacks_exception_reaches_the_caller():
+def test_a_callbacks_exception_reaches_the_caller():
     call = function(standin(), "CallSlot", "UINT", "BEFORE before", "IUnknown* object", "int slot")
     fail = raising(KeyError("first"))
     with pytest.raises(KeyError, match="first"):

@@ -1,5 +1,6 @@
 """Which DLL is loaded, and when. Each case needs a process that has loaded none."""
 
+import _bz2
 import ast
 import importlib.util
 import os
@@ -18,6 +19,7 @@ WHEEL = Path(importlib.util.find_spec("onnxruntime").origin).parent / "capi"
 
 # Windows' own answer, not the library object's.
 LOADED = """
+import _bz2
 import ctypes
 def loaded(name):
     kernel32, path = ctypes.WinDLL("kernel32"), ctypes.create_unicode_buffer(1000)
@@ -40,6 +42,7 @@ def copies(tmp_path_factory):
 
 def test_importing_loads_no_dll_and_no_numpy():
     code = """
+import _bz2
 import sys, pydxml
 from pydxml.raw import d3d12, directml, directml_operators, dxcore, dxgi, ort
 directml.library.find(), ort.library.find()
@@ -110,3 +113,13 @@ def test_a_loaded_library_tells_its_path_and_version(dml_device):
 def test_a_second_dll_is_refused_once_one_is_loaded(dml_device, copies):
     with pytest.raises(raw.LibraryError, match="already"):
         directml.library.load(copies[0])
+
+
+@pytest.mark.parametrize("absent", ["NEEDED32.dll", "ABSENT32.dll"])
+def test_a_dll_that_another_needs_is_named(tmp_path, absent):
+    content = Path(_bz2.__file__).read_bytes()
+    (tmp_path / "mine.dll").write_bytes(content.replace(b"KERNEL32.dll", b"NEEDED32.dll"))
+    if absent != "NEEDED32.dll":
+        (tmp_path / "NEEDED32.dll").write_bytes(content.replace(b"KERNEL32.dll", absent.encode()))
+    with pytest.raises(raw.LibraryError, match=f"it needs {absent}, which Windows cannot find. Put that beside it"):
+        raw.Library("mine.dll", None, "PYDXML_MINE").load(tmp_path / "mine.dll")

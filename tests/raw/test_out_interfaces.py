@@ -66,7 +66,7 @@ def test_another_modules_class_of_the_same_interface_is_taken():
     stream.close()
     with pytest.raises(raw.ClosedError, match="stream is a closed IDerived"):
         source.Measure(stream)
-    with pytest.raises(raw.ArgumentTypeError, match="stream takes IStream, not IStream"):
+    with pytest.raises(raw.ArgumentTypeError, match=r"stream takes IStream, not tests\.raw\.declaring\.IStream"):
         source.Measure(implementing(interface("IStream")))
 
 

@@ -13,7 +13,7 @@ from tests.raw.declaring import implementing, interface, standin, stub
 
 GUID, IUnknown, RECT, LARGE_INTEGER = raw.GUID, raw.IUnknown, raw.RECT, raw.LARGE_INTEGER
 IThing = interface("IThing")
-PLAIN, TYPED = raw.Callback("void", "int n"), raw.Callback("void", "int n", typed=True)
+CALLBACK = raw.Callback("void", "int n")
 
 
 class Handle(raw.Opaque):
@@ -21,7 +21,7 @@ class Handle(raw.Opaque):
 
 
 TYPES = [
-    *("UINT", "INT64", "float", "double", "bool", "char", "WCHAR", "HANDLE", "BSTR", "PLAIN", "TYPED"),
+    *("UINT", "INT64", "float", "double", "bool", "char", "WCHAR", "HANDLE", "BSTR", "CALLBACK"),
     *("RECT", "LARGE_INTEGER", "GUID", "const RECT*", "RECT*", "UINT*", "void*", "void**", "BSTR*"),
     *("const char*", "const WCHAR*", "const WCHAR* const*", "IThing*", "IThing**", "Handle*"),
 ]
@@ -53,7 +53,7 @@ def values():
         *(RECT(), raw.POINT(), LARGE_INTEGER(), GUID(), ctypes.byref(RECT()), ctypes.pointer(RECT()), (RECT * 2)()),
         *(ctypes.c_uint32(2), ctypes.c_double(), ctypes.c_void_p(), ctypes.c_char_p(b"a"), ctypes.py_object(1)),
         *(np.int64(2), np.float32(1), np.array(1), np.zeros(4, "u4"), np.zeros((2, 4))[:, ::2], np.zeros(0)),
-        *(implementing(IThing), implementing(IUnknown), closed, Handle(8), PLAIN(print), [], ()),
+        *(implementing(IThing), implementing(IUnknown), closed, Handle(8), CALLBACK(print), [], ()),
     ]
     return [*single, *([each] for each in single), *((each, each, None, 1) for each in single)]
 

@@ -111,7 +111,7 @@ def _fields(cls):
         return [field.name for field in dataclasses.fields(cls) if field.name[0] != "_"]
     if not issubclass(cls, ctypes.Structure | ctypes.Union):
         return getattr(cls, "_fields", ())
-    anonymous, fields = getattr(cls, "_anonymous_", ()), getattr(cls, "_fields_", ())
+    anonymous, fields = getattr(cls, "_anonymous_", ()), getattr(cls, "_members_", getattr(cls, "_fields_", ()))
     return [each for name, kind, *_ in fields for each in (_fields(kind) if name in anonymous else [name])]
 
 

@@ -1,20 +1,26 @@
-"""A module that version 0.1.0 generated from a user's header works without being generated again."""
+"""A module that either release generated from a user's header works without being generated again."""
 
 import ctypes
 
 import pytest
 
 from pydxml import raw
-from tests.release.v0_1_0 import streams
+from tests.release.v0_1_0 import streams as first
+from tests.release.v0_1_0 import streams_second as second
+
+
+@pytest.fixture(params=[first, second], ids=["first", "second"])
+def streams(request):
+    return request.param
 
 
 @pytest.fixture
-def stream():
+def stream(streams):
     with streams.CreateStreamOnHGlobal(None, True) as made:
         yield made
 
 
-def test_constants_and_layouts():
+def test_constants_and_layouts(streams):
     assert (streams.STAT_WITHOUT_NAME, streams.SEEK_FROM_END, streams.StorageKind.Stream) == (1, 2, 2)
     assert streams.IBytes.IID == streams.IID_IBytes == raw.GUID("0c733a30-2a1c-11ce-ade5-00aa0044773d")
     record, start = streams.STREAM_FACTS, ctypes.sizeof(ctypes.c_void_p) * 2
@@ -26,7 +32,7 @@ def test_constants_and_layouts():
     assert (facts.Name, facts.Size, bytes(facts)[start + 56]) == ("größe", 2**33 + 1, 0x43)
 
 
-def test_methods(stream):
+def test_methods(streams, stream):
     assert stream.Write([10, 20, 30, 40, 50]) == 5
     assert stream.Seek(-4, streams.SEEK_FROM_END) == 1
     data = bytearray(8)
@@ -41,7 +47,7 @@ def test_methods(stream):
         assert stream.CopyTo(target, 3) == (3, 3)
 
 
-def test_exports(stream):
+def test_exports(streams, stream):
     stream.SetSize(16)
     memory, address = streams.GetHGlobalFromStream(stream), ctypes.c_void_p()
     assert streams.GetHGlobalFromStream.abi(stream, ctypes.byref(address)) == raw.S_OK
@@ -59,6 +65,6 @@ def test_errors(stream):
         stream.Revert()
 
 
-def test_a_callback_in_a_table():
+def test_a_callback_in_a_table(streams):
     function = streams.ROUND_UP(lambda size: -(-size // 16) * 16)
     assert streams.SizeApi.from_address(ctypes.addressof(function)).RoundUp(17) == 32

@@ -15,12 +15,19 @@ RECORDS = {
     for path in sorted(Path(__file__).parent.glob("v*/interface.txt"))
     for section, facts in from_text(path.read_text("utf-8")).items()
 }
+# Changed on purpose, each with its step in the changelog. This one had the DLL write to memory that was gone.
+UPGRADED = {"OrtCompileApi.ModelCompilationOptions_SetOutputModelBuffer"}
+
+
+def test_the_changelog_has_each_upgrade_step():
+    text = (Path(__file__).parents[2] / "CHANGELOG.md").read_text("utf-8")
+    assert [name for name in UPGRADED if f"`{name.rpartition('.')[2]}`" not in text] == []
 
 
 @pytest.mark.parametrize("record", RECORDS)
 def test_nothing_released_is_lost(record):
     section, released = RECORDS[record]
-    lost = losses(released, describe(section))
+    lost = [each for each in losses(released, describe(section)) if each.partition(":")[0] not in UPGRADED]
     assert not lost, "\n".join([f"{record} has lost:", *lost])
 
 

@@ -2,15 +2,16 @@
 // then the same on every system. Type names that pydxml.raw knows keep their names; the rest are resolved.
 #pragma once
 
-#define _MSC_VER 1930  // so that headers show their SAL
-#include "c_library.h"
+#include "compiler.h"
 
 typedef signed char INT8;
 typedef unsigned char UINT8, BYTE, UCHAR, BOOLEAN;
 typedef short INT16, SHORT;
 typedef unsigned short UINT16, USHORT, WORD;
-typedef int INT32, INT, LONG, BOOL, HRESULT;
-typedef unsigned int UINT32, UINT, ULONG, DWORD;
+typedef int INT32, INT, BOOL;
+typedef unsigned int UINT32, UINT;
+typedef long LONG, HRESULT;
+typedef unsigned long ULONG, DWORD;
 typedef long long INT64, LONGLONG;
 typedef unsigned long long UINT64, ULONGLONG;
 typedef __INTPTR_TYPE__ INT_PTR, LONG_PTR;
@@ -29,15 +30,37 @@ typedef INT64 LONG64;
 typedef UINT64 ULONG64, DWORD64;
 typedef HMODULE HINSTANCE;
 typedef WCHAR* BSTR;
+typedef INT32 LONG32;
+typedef UINT32 ULONG32, DWORD32;
+typedef ULONG_PTR DWORD_PTR;
+typedef BYTE *PBYTE, *LPBYTE;
+typedef BOOL *PBOOL, *LPBOOL;
+typedef UINT* PUINT;
+typedef ULONG* PULONG;
+typedef DWORD *PDWORD, *LPDWORD;
+typedef HANDLE* PHANDLE;
+#ifdef UNICODE
+typedef WCHAR TCHAR;
+#else
+typedef CHAR TCHAR;
+#endif
+typedef TCHAR* LPTSTR;
+typedef const TCHAR* LPCTSTR;
 
 typedef struct _GUID { uint32_t Data1; uint16_t Data2; uint16_t Data3; uint8_t Data4[8]; } GUID, IID, CLSID, UUID;
 typedef const GUID &REFGUID, &REFIID, &REFCLSID;
-typedef struct LUID { DWORD LowPart; LONG HighPart; } LUID;
-typedef struct POINT { LONG x, y; } POINT;
-typedef struct RECT { LONG left, top, right, bottom; } RECT;
-typedef union LARGE_INTEGER { LONGLONG QuadPart; struct { DWORD LowPart; LONG HighPart; }; } LARGE_INTEGER;
-typedef struct SECURITY_ATTRIBUTES { DWORD nLength; void* lpSecurityDescriptor; BOOL bInheritHandle; } SECURITY_ATTRIBUTES;
+typedef struct _LUID { DWORD LowPart; LONG HighPart; } LUID;
+typedef struct tagPOINT { LONG x, y; } POINT;
+typedef struct tagRECT { LONG left, top, right, bottom; } RECT;
+typedef union _LARGE_INTEGER { LONGLONG QuadPart; struct { DWORD LowPart; LONG HighPart; }; } LARGE_INTEGER;
+typedef struct _SECURITY_ATTRIBUTES { DWORD nLength; void* lpSecurityDescriptor; BOOL bInheritHandle; } SECURITY_ATTRIBUTES;
 
+#ifndef WIN32
+#define WIN32
+#endif
+#define _WINDOWS_
+#define INFINITE 0xffffffff
+#define INVALID_HANDLE_VALUE ((HANDLE)(LONG_PTR)-1)
 #define TRUE 1
 #define FALSE 0
 #define MAX_PATH 260
@@ -90,5 +113,4 @@ MIDL_INTERFACE("00000000-0000-0000-c000-000000000046") IUnknown {
 };
 typedef IUnknown *LPUNKNOWN, IStream;  // a stream is owned and passed on, but its own methods are not bound
 
-#include <pydxml_sal.h>
 #include <winerror.h>

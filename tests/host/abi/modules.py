@@ -31,6 +31,8 @@ NOT_API = {"ORT_FILE", "LUID_DEFINED"}
 UNNAMED = {"KernelContext_ParallelFor_fn()"}
 # Where MinGW-w64 is wrong, the value that the Windows SDK has.
 CORRECTED = {"D3D11_FENCE_FLAG_NONE": {"enum member": 0}}
+# Numbers that are cast to pointers, which are no constants to C++.
+POINTERS = {"D3D_COMPILE_STANDARD_FILE_INCLUDE": 1}
 
 
 def modules_for(target):

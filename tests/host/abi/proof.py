@@ -13,6 +13,7 @@ from tests.host.abi.modules import (
     DEFINE,
     HEADERS,
     NOT_API,
+    POINTERS,
     ROOT,
     SEPARATE,
     UNNAMED,
@@ -68,6 +69,7 @@ class Proof:
         """One line for each fact that is wrong, missing from a module, or in a module but in no header."""
         measured, reflected = self.measured(target), reflected or self.reflected(target)
         everything = {key: fact for facts in measured.values() for key, fact in facts.items()} | CORRECTED
+        everything |= POINTERS
         # Some interfaces have their GUID only as a constant beside them.
         everything = {
             f"__uuidof({key[4:]})": fact for key, fact in everything.items() if key[:4] == "IID_"

@@ -105,7 +105,7 @@ def unnamed(name, module):
 
 
 def fields(name, record, start):
-    for field, ctype, *bits in record._fields_:
+    for field, ctype, bits in record._members_:
         offset = start + getattr(record, field).offset
         key = f"{name}.{c_name(field)}"
         if field in getattr(record, "_anonymous_", ()):

@@ -1,0 +1,115 @@
+"""What the headers of pydxml.raw do not say, or say wrongly."""
+
+# "Owner.Function.parameter", with wildcards: the attributes that replace those from SAL. The first match wins, and
+# "" makes a plain pointer with its count left as an argument. The attributes are those of raw/_signature.py.
+PARAMETERS = {
+    # The counts mean something when the arrays are null.
+    "ID3D12CommandQueue.UpdateTileMappings.p*": "",
+    "ID3D11DeviceContext2.UpdateTileMappings.*": "",
+    "ID3D11DeviceContext.OMSetRenderTargetsAndUnorderedAccessViews.*": "",
+    "ID3D11On12Device1.GetD3D12Device.d3d12_device": "out, iid_is(iid)",
+    "ID3D12InfoQueue1.RegisterMessageCallback.pCallbackCookie": "out",
+    "ID3D12CommandQueue1.Get*Priority.pOutValue": "out",
+    "ID3D12PipelineLibrary.Serialize.pData": "bytes(DataSizeInBytes)",
+    "D3D12Create*Deserializer*.ppRootSignatureDeserializer": "out, iid_is(pRootSignatureDeserializerInterface)",
+    "ID3DInclude.Open.ppData": "out",
+    "ID3DInclude.Open.pBytes": "out",
+    "ID3D12ShaderReflectionConstantBuffer.GetDesc.pDesc": "out",
+    # MinGW's DXGI headers have no SAL.
+    "IDXGIObject.GetPrivateData.data_size": "in, out",
+    "IDXGIObject.?etPrivateData.data": "bytes(data_size)",
+    "IDXGIFactory5.CheckFeatureSupport.support_data": "bytes(support_data_size)",
+    "IDXGIFactory*.Create*SwapChain*.desc": "",
+    "IDXGIDevice.CreateSurface.surface": "out, size_is(surface_count)",
+    "IDXGIDevice*.resources": "size_is(resource_count)",
+    "IDXGIDevice*.ppResources": "size_is(NumResources)",
+    "IDXGIDevice.QueryResourceResidency.residency": "out, size_is(resource_count)",
+    "IDXGIDevice2.ReclaimResources.pDiscarded": "out, size_is(NumResources)",
+    "IDXGIDevice4.ReclaimResources1.results": "out, size_is(resource_count)",
+    "IDXGISurface1.ReleaseDC.dirty_rect": "",
+    "IDXGIOutput.GetDisplayModeList.mode_count": "in, out",
+    "IDXGIOutput.GetDisplayModeList.desc": "out, size_is(*mode_count)",
+    "IDXGIOutput1.GetDisplayModeList1.num_modes": "in, out",
+    "IDXGIOutput1.GetDisplayModeList1.desc": "out, size_is(*num_modes)",
+    "IDXGIOutput5.DuplicateOutput1.formats": "size_is(format_count)",
+    "IDXGIOutputDuplication.GetFrame*Rects.*_buffer": "bytes",
+    # ONNX Runtime keeps these pointers after the call, so the caller must own their memory.
+    "OrtCompileApi.ModelCompilationOptions_SetOutputModelBuffer.output_model_buffer_*": "",
+    "OrtApi.RunAsync.*put": "",
+    "OrtApi.RunAsync.*put_names": "",
+    "OrtApi.Use*Indices.*_data": "",
+    # Arrays that ONNX Runtime marks as single values, or not at all.
+    "OrtApi.*.shape": "size_is(shape_len)",
+    "OrtApi.*.dense_shape": "size_is(dense_shape_len)",
+    "OrtApi.*.values_shape": "size_is(values_shape_len)",
+    "OrtApi.*.indices_shape*": "size_is(indices_shape_len)",
+    "OrtApi.FillSparseTensorCoo.indices_data": "size_is(indices_num)",
+    "OrtApi.FillSparseTensorCsr.inner_indices_data": "size_is(inner_indices_num)",
+    "OrtApi.FillSparseTensorCsr.outer_indices_data": "size_is(outer_indices_num)",
+    "OrtApi.GetDimensions.dim_values": "out, size_is(dim_values_length)",
+    "OrtApi.*.dim_values": "size_is(dim_count)",
+    "OrtApi.SetSymbolicDimensions.dim_params": "size_is(dim_params_length)",
+    "OrtApi.TensorAt.location_values": "size_is(location_values_count)",
+    "OrtApi.FillStringTensor.s": "size_is(s_len)",
+    "OrtApi.KernelInfoGetAttributeArray_*.out": "out, size_is(*size)",
+    "OrtApi.InvokeOp.input_values": "size_is(input_count)",
+    "OrtApi.InvokeOp.output_values": "in, out, size_is(output_count)",
+    "OrtApi.Graph_GetGraphView.nodes": "size_is(num_nodes)",
+    "OrtApi.*_V2.ep_option_*": "size_is(num_ep_options)",
+    "OrtApi.GetBoundOutput*.lengths": "out",
+    "OrtApi.GetBoundOutput*.output": "out",
+    "OrtApi.GetCurrentGpuDeviceId.device_id": "out",
+    "OrtApi.GetResizedStringTensorElementBuffer.buffer": "out",
+    "OrtDmlApi.GetDML*.dml*": "out, borrowed",
+}
+
+# "Struct.field": where its length is.
+FIELDS = {
+    "DXGI_PRESENT_PARAMETERS.pDirtyRects": "size_is(DirtyRectsCount)",
+    "D3D11_INFO_QUEUE_FILTER_DESC.pCategoryList": "size_is(NumCategories)",
+    "D3D11_INFO_QUEUE_FILTER_DESC.pSeverityList": "size_is(NumSeverities)",
+    "D3D11_INFO_QUEUE_FILTER_DESC.pIDList": "size_is(NumIDs)",
+    "D3D11_VIDEO_DECODER_EXTENSION.ppResourceList": "size_is(ResourceCount)",
+    "D3D11_VIDEO_DECODER_BUFFER_DESC1.pSubSampleMappingBlock": "size_is(SubSampleMappingCount)",
+    "D3D12_BUILD_RAYTRACING_ACCELERATION_STRUCTURE_INPUTS.*GeometryDescs": "size_is(NumDescs)",
+    "D3D12_RAYTRACING_OPACITY_MICROMAP_ARRAY_DESC.pOmmHistogram": "size_is(NumOmmHistogramEntries)",
+    "D3D12_FEATURE_DATA_PROTECTED_RESOURCE_SESSION_TYPES.pTypes": "size_is(Count)",
+    "D3D12_MULTI_NODE_CPU_INPUT.pNodeInputs": "size_is(NumNodeInputs)",
+    "DxcBuffer.Ptr": "bytes(Size)",
+}
+
+# The last member that each minor version of ONNX Runtime added, from the assertions in its source. Members after
+# these go by the `\since` in their comments.
+LAST_MEMBERS = {
+    "OrtApi": {
+        "ReleaseCustomOpDomain": 1,
+        "ReleaseModelMetadata": 2,
+        "AddFreeDimensionOverrideByName": 3,
+        "ReleaseAvailableProviders": 4,
+        "SetGlobalSpinControl": 5,
+        "ReleaseArenaCfg": 6,
+        "GetCurrentGpuDeviceId": 7,
+        "CreateSessionFromArrayWithPrepackedWeightsContainer": 8,
+        "GetSparseTensorIndices": 9,
+        "SynchronizeBoundOutputs": 10,
+        "SessionOptionsAppendExecutionProvider_MIGraphX": 11,
+        "ReleaseKernelInfo": 12,
+        "ReleaseCANNProviderOptions": 13,
+        "GetSessionConfigEntry": 14,
+        "GetBuildInfoString": 15,
+        "KernelContext_GetResource": 16,
+        "SessionOptionsAppendExecutionProvider_OpenVINO_V2": 17,
+        "AddExternalInitializersFromFilesInMemory": 18,
+        "SetEpDynamicOptions": 20,
+        "GetEpApi": 22,
+        "CreateExternalInitializerInfo": 23,
+    },
+    "OrtEpApi": {"ReleaseEpDevice": 22, "GetSyncIdForLastWaitOnSyncStream": 23},
+    "OrtApiBase": {"GetVersionString": 0},
+    # This table's header states no versions. Its last two members came with 1.23 or 1.24; the later one is safe.
+    "OrtDmlApi": {
+        "GetD3D12ResourceFromAllocation": 10,
+        "SessionOptionsAppendExecutionProvider_DML2": 17,
+        "GetDMLCommandQueue": 24,
+    },
+}

@@ -31,6 +31,7 @@ PARAMETERS = {
     "IDXGIOutput.GetDisplayModeList.desc": "out, size_is(*mode_count)",
     "IDXGIOutput1.GetDisplayModeList1.num_modes": "in, out",
     "IDXGIOutput1.GetDisplayModeList1.desc": "out, size_is(*num_modes)",
+    "IDXGISwapChain4.SetHDRMetaData.metadata": "in",
     "IDXGIOutput5.DuplicateOutput1.formats": "size_is(format_count)",
     "IDXGIOutputDuplication.GetFrame*Rects.*_buffer": "bytes",
     # ONNX Runtime keeps these pointers after the call, so the caller must own their memory.

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from pydxml.bindgen._annotations import FROM_COMMENT, FROM_DOCUMENTATION, RELEASED, UNKNOWN_SIZE
 from pydxml.bindgen._corrections import LAST_MEMBERS
-from pydxml.bindgen._model import Api, Enum, Field, Function, Module, Opaque, Parameter, Record, Table
+from pydxml.bindgen._model import Api, Callback, Enum, Field, Function, Module, Opaque, Parameter, Record, Table
 from pydxml.bindgen._overrides import Overrides, first_fitting
 from pydxml.bindgen._recipes import Recipe
 from pydxml.raw import CHARACTERS, SCALARS, CType
@@ -46,6 +46,18 @@ def interpret(rules: Rules, module: Module) -> None:
         elif isinstance(item, Enum):
             for member in item.members:
                 member.value = rules.recipe.values.get(member.name, member.value)
+    for item in module.declarations:
+        if isinstance(item, Record):
+            _mark_this(rules.api, item)
+
+
+def _mark_this(api: Api, record: Record) -> None:
+    """A callback in a struct that takes that struct first is a method, and knows its object by the address."""
+    for field in record.fields:
+        if isinstance(method := api.resolve(field.type), Callback) and method.parameters:
+            ctype = CType.parse((this := method.parameters[0]).type)
+            if ctype.const and ctype.depth == 1 and api.resolve(ctype.name) is record:
+                this.attributes = {"borrowed": ""}
 
 
 def _find_counts(rules: Rules, record: Record) -> None:

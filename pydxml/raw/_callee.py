@@ -178,7 +178,7 @@ def _argument_reader(parameter: Parameter, signature: Signature, namespace: Name
         byte_count = _count_reader(size, signature.parameters, namespace)
         return lambda values: _memory_at(values[name], byte_count(values), ctype.const) if values[name] else None
     if not (parameter.length or parameter.returned):
-        read = _value_reader(ctype, namespace)
+        read = _value_reader(ctype._replace(const=False) if "borrowed" in parameter.attributes else ctype, namespace)
         return lambda values: read(values[name])
 
     stored, read = ctype.pointee().storage(namespace), _value_reader(ctype.pointee(), namespace)

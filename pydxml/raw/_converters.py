@@ -99,7 +99,7 @@ def pointer_converter(
         if target is None:
             return memory_converter(where, written=written)
         if target in CHARACTERS:
-            return _text_converter(target, where, written)
+            return _text_converter(target, where, addresses, written)
         if is_a(target, Wrapper):
             return _wrapper_converter(target, where, addresses or is_a(target, OwnedHandle))
         if is_a(target, Opaque):
@@ -224,7 +224,7 @@ def _read_only(view: memoryview) -> Any:
     return memory
 
 
-def _text_converter(character: Any, where: str, written: bool) -> Converter:
+def _text_converter(character: Any, where: str, addresses: bool, written: bool) -> Converter:
     in_place = _in_place(character, where)
 
     def convert(value: Any) -> Any:
@@ -239,7 +239,9 @@ def _text_converter(character: Any, where: str, written: bool) -> Converter:
                 return ctypes.create_string_buffer(value.encode("utf-8", "surrogateescape"))
             except UnicodeEncodeError as error:
                 raise ArgumentError(f"{where} is not text that UTF-8 can hold: {error.reason}") from None
-        if value is None or isinstance(value, (Array, _BYREF, *CTYPES_POINTERS)) or type(value) is Opaque:
+        if value is None or isinstance(value, (Array, _BYREF, *CTYPES_POINTERS)):
+            return value
+        if type(value) is Opaque or (addresses and type(value) is int):
             return value
         if written:
             return in_place(value)

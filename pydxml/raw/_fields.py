@@ -171,7 +171,7 @@ class CountedField(ConvertedField):
             return None
         with suppress(TypeError, ValueError):
             if not self.in_bytes:
-                return len(value)
+                return 1 if isinstance(value, _ELEMENTS) else len(value)
             return sum(map(ctypes.sizeof, value)) if isinstance(value, list | tuple) else memoryview(value).nbytes
         return None
 

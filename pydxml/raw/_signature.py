@@ -8,7 +8,8 @@ A parameter is `[attributes] type name`, with attributes in the manner of MIDL:
     size_is(n)   an array of n elements: a number, a parameter, or `*parameter`
     bytes(n)     the caller's memory, n bytes long; `bytes` alone if no parameter holds the size
     iid_is(p)    an interface of the class that is passed as p
-    borrowed     an interface that comes without a reference, or a handle that is only lent
+    borrowed     an interface that comes without a reference, a handle that is only lent, or a const struct
+                 that a callback gets itself and not as a copy
     always       a blob or a BSTR that holds the error's text after a failure
     free(p)      a string to copy and then give back to the OrtAllocator p, or to the function p
     string       with `out` and `size_is`: text that ends at a NUL

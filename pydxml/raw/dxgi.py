@@ -1247,7 +1247,7 @@ IID_IDXGISwapChain4 = GUID("3d585d5a-bd4a-489e-b1f4-3dbcb6452ffb")
 class IDXGISwapChain4(IDXGISwapChain3):
     IID = GUID("3d585d5a-bd4a-489e-b1f4-3dbcb6452ffb")
 
-    @_method(40, "HRESULT", "DXGI_HDR_METADATA_TYPE type", "UINT size", "void* metadata")
+    @_method(40, "HRESULT", "DXGI_HDR_METADATA_TYPE type", "UINT size", "[in] void* metadata")
     def SetHDRMetaData(self, type: int, size: int, metadata: Memory) -> int: ...
 
 

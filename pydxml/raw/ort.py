@@ -242,9 +242,9 @@ class OrtEpAssignedNode(Opaque): ...
 OrtStatusPtr = ctypes.c_void_p
 OrtAllocator_Alloc = Callback("void*", "OrtAllocator* this_", "size_t size")
 OrtAllocator_Free = Callback("void", "OrtAllocator* this_", "void* p")
-OrtAllocator_Info = Callback("const OrtMemoryInfo*", "const OrtAllocator* this_")
+OrtAllocator_Info = Callback("const OrtMemoryInfo*", "[borrowed] const OrtAllocator* this_")
 OrtAllocator_Reserve = Callback("void*", "OrtAllocator* this_", "size_t size")
-OrtAllocator_GetStats = Callback("OrtStatus*", "const OrtAllocator* this_", "[out] OrtKeyValuePairs** out")
+OrtAllocator_GetStats = Callback("OrtStatus*", "[borrowed] const OrtAllocator* this_", "[out] OrtKeyValuePairs** out")
 OrtAllocator_AllocOnStream = Callback("void*", "OrtAllocator* this_", "size_t size", "OrtSyncStream* stream")
 
 
@@ -2440,33 +2440,38 @@ INPUT_OUTPUT_REQUIRED = 0
 INPUT_OUTPUT_OPTIONAL = 1
 INPUT_OUTPUT_VARIADIC = 2
 
-OrtCustomOp_CreateKernel = Callback("void*", "const OrtCustomOp* op", "const OrtApi* api", "const OrtKernelInfo* info")
-OrtCustomOp_GetName = Callback("const char*", "const OrtCustomOp* op")
-OrtCustomOp_GetExecutionProviderType = Callback("const char*", "const OrtCustomOp* op")
-OrtCustomOp_GetInputType = Callback("ONNXTensorElementDataType", "const OrtCustomOp* op", "size_t index")
-OrtCustomOp_GetInputTypeCount = Callback("size_t", "const OrtCustomOp* op")
-OrtCustomOp_GetOutputType = Callback("ONNXTensorElementDataType", "const OrtCustomOp* op", "size_t index")
-OrtCustomOp_GetOutputTypeCount = Callback("size_t", "const OrtCustomOp* op")
+OrtCustomOp_CreateKernel = Callback(
+    "void*", "[borrowed] const OrtCustomOp* op", "const OrtApi* api", "const OrtKernelInfo* info",
+)
+OrtCustomOp_GetName = Callback("const char*", "[borrowed] const OrtCustomOp* op")
+OrtCustomOp_GetExecutionProviderType = Callback("const char*", "[borrowed] const OrtCustomOp* op")
+OrtCustomOp_GetInputType = Callback("ONNXTensorElementDataType", "[borrowed] const OrtCustomOp* op", "size_t index")
+OrtCustomOp_GetInputTypeCount = Callback("size_t", "[borrowed] const OrtCustomOp* op")
+OrtCustomOp_GetOutputType = Callback("ONNXTensorElementDataType", "[borrowed] const OrtCustomOp* op", "size_t index")
+OrtCustomOp_GetOutputTypeCount = Callback("size_t", "[borrowed] const OrtCustomOp* op")
 OrtCustomOp_KernelCompute = Callback("void", "[in] void* op_kernel", "OrtKernelContext* context")
 OrtCustomOp_KernelDestroy = Callback("void", "[in] void* op_kernel")
 OrtCustomOp_GetInputCharacteristic = Callback(
-    "OrtCustomOpInputOutputCharacteristic", "const OrtCustomOp* op", "size_t index",
+    "OrtCustomOpInputOutputCharacteristic", "[borrowed] const OrtCustomOp* op", "size_t index",
 )
 OrtCustomOp_GetOutputCharacteristic = Callback(
-    "OrtCustomOpInputOutputCharacteristic", "const OrtCustomOp* op", "size_t index",
+    "OrtCustomOpInputOutputCharacteristic", "[borrowed] const OrtCustomOp* op", "size_t index",
 )
-OrtCustomOp_GetInputMemoryType = Callback("OrtMemType", "const OrtCustomOp* op", "size_t index")
-OrtCustomOp_GetVariadicInputMinArity = Callback("int", "const OrtCustomOp* op")
-OrtCustomOp_GetVariadicInputHomogeneity = Callback("int", "const OrtCustomOp* op")
-OrtCustomOp_GetVariadicOutputMinArity = Callback("int", "const OrtCustomOp* op")
-OrtCustomOp_GetVariadicOutputHomogeneity = Callback("int", "const OrtCustomOp* op")
+OrtCustomOp_GetInputMemoryType = Callback("OrtMemType", "[borrowed] const OrtCustomOp* op", "size_t index")
+OrtCustomOp_GetVariadicInputMinArity = Callback("int", "[borrowed] const OrtCustomOp* op")
+OrtCustomOp_GetVariadicInputHomogeneity = Callback("int", "[borrowed] const OrtCustomOp* op")
+OrtCustomOp_GetVariadicOutputMinArity = Callback("int", "[borrowed] const OrtCustomOp* op")
+OrtCustomOp_GetVariadicOutputHomogeneity = Callback("int", "[borrowed] const OrtCustomOp* op")
 OrtCustomOp_CreateKernelV2 = Callback(
-    "OrtStatus*", "const OrtCustomOp* op", "const OrtApi* api", "const OrtKernelInfo* info", "[out] void** kernel",
+    "OrtStatus*", "[borrowed] const OrtCustomOp* op", "const OrtApi* api", "const OrtKernelInfo* info",
+    "[out] void** kernel",
 )
 OrtCustomOp_KernelComputeV2 = Callback("OrtStatus*", "[in] void* op_kernel", "OrtKernelContext* context")
-OrtCustomOp_InferOutputShapeFn = Callback("OrtStatus*", "const OrtCustomOp* op", "OrtShapeInferContext* arg1")
-OrtCustomOp_GetStartVersion = Callback("int", "const OrtCustomOp* op")
-OrtCustomOp_GetEndVersion = Callback("int", "const OrtCustomOp* op")
+OrtCustomOp_InferOutputShapeFn = Callback(
+    "OrtStatus*", "[borrowed] const OrtCustomOp* op", "OrtShapeInferContext* arg1",
+)
+OrtCustomOp_GetStartVersion = Callback("int", "[borrowed] const OrtCustomOp* op")
+OrtCustomOp_GetEndVersion = Callback("int", "[borrowed] const OrtCustomOp* op")
 OrtCustomOp_GetMayInplace = Callback("size_t", "[out] int** input_index", "[out] int** output_index")
 OrtCustomOp_ReleaseMayInplace = Callback("void", "int* input_index", "int* output_index")
 OrtCustomOp_GetAliasMap = Callback("size_t", "[out] int** input_index", "[out] int** output_index")
@@ -2858,7 +2863,7 @@ class OrtSharedPrePackedWeightCache(Opaque): ...
 
 OrtDataTransferImpl_Release = Callback("void", "[in] OrtDataTransferImpl* this_ptr")
 OrtDataTransferImpl_CanCopy = Callback(
-    "bool", "const OrtDataTransferImpl* this_ptr", "const OrtMemoryDevice* src_memory_device",
+    "bool", "[borrowed] const OrtDataTransferImpl* this_ptr", "const OrtMemoryDevice* src_memory_device",
     "const OrtMemoryDevice* dst_memory_device",
 )
 OrtDataTransferImpl_CopyTensors = Callback(
@@ -2910,7 +2915,7 @@ class OrtSyncStreamImpl(Struct):
 
 
 OrtExternalResourceImporterImpl_CanImportMemory = Callback(
-    "bool", "const OrtExternalResourceImporterImpl* this_ptr", "OrtExternalMemoryHandleType handle_type",
+    "bool", "[borrowed] const OrtExternalResourceImporterImpl* this_ptr", "OrtExternalMemoryHandleType handle_type",
 )
 OrtExternalResourceImporterImpl_ImportMemory = Callback(
     "OrtStatus*", "[in] OrtExternalResourceImporterImpl* this_ptr", "const OrtExternalMemoryDescriptor* desc",
@@ -2924,7 +2929,7 @@ OrtExternalResourceImporterImpl_CreateTensorFromMemory = Callback(
     "const OrtExternalTensorDescriptor* tensor_desc", "[out] OrtValue** out_tensor",
 )
 OrtExternalResourceImporterImpl_CanImportSemaphore = Callback(
-    "bool", "const OrtExternalResourceImporterImpl* this_ptr", "OrtExternalSemaphoreType type",
+    "bool", "[borrowed] const OrtExternalResourceImporterImpl* this_ptr", "OrtExternalSemaphoreType type",
 )
 OrtExternalResourceImporterImpl_ImportSemaphore = Callback(
     "OrtStatus*", "[in] OrtExternalResourceImporterImpl* this_ptr", "const OrtExternalSemaphoreDescriptor* desc",
@@ -3285,7 +3290,7 @@ OrtEpDataLayout_NCHW = 0
 OrtEpDataLayout_NHWC = 1
 OrtEpDataLayout_Default = 0
 
-OrtEp_GetName = Callback("const char*", "const OrtEp* this_ptr")
+OrtEp_GetName = Callback("const char*", "[borrowed] const OrtEp* this_ptr")
 OrtEp_GetCapability = Callback(
     "OrtStatus*", "[in] OrtEp* this_ptr", "const OrtGraph* graph", "OrtEpGraphSupportInfo* graph_support_info",
 )
@@ -3347,8 +3352,8 @@ CreateEpApiFactoriesFn = Callback(
     "[out] size_t* num_factories",
 )
 ReleaseEpApiFactoryFn = Callback("cdecl OrtStatus*", "[in] OrtEpFactory* factory")
-OrtEpFactory_GetName = Callback("const char*", "const OrtEpFactory* this_ptr")
-OrtEpFactory_GetVendor = Callback("const char*", "const OrtEpFactory* this_ptr")
+OrtEpFactory_GetName = Callback("const char*", "[borrowed] const OrtEpFactory* this_ptr")
+OrtEpFactory_GetVendor = Callback("const char*", "[borrowed] const OrtEpFactory* this_ptr")
 OrtEpFactory_GetSupportedDevices = Callback(
     "OrtStatus*", "[in] OrtEpFactory* this_ptr", "[size_is(num_devices)] const OrtHardwareDevice* const* devices",
     "size_t num_devices", "OrtEpDevice** ep_devices", "size_t max_ep_devices", "[out] size_t* num_ep_devices",
@@ -3359,8 +3364,8 @@ OrtEpFactory_CreateEp = Callback(
     "const OrtSessionOptions* session_options", "const OrtLogger* logger", "[out] OrtEp** ep",
 )
 OrtEpFactory_ReleaseEp = Callback("void", "OrtEpFactory* this_ptr", "OrtEp* ep")
-OrtEpFactory_GetVendorId = Callback("uint32_t", "const OrtEpFactory* this_ptr")
-OrtEpFactory_GetVersion = Callback("const char*", "const OrtEpFactory* this_ptr")
+OrtEpFactory_GetVendorId = Callback("uint32_t", "[borrowed] const OrtEpFactory* this_ptr")
+OrtEpFactory_GetVersion = Callback("const char*", "[borrowed] const OrtEpFactory* this_ptr")
 OrtEpFactory_ValidateCompiledModelCompatibilityInfo = Callback(
     "OrtStatus*", "[in] OrtEpFactory* this_ptr", "[size_is(num_devices)] const OrtHardwareDevice* const* devices",
     "size_t num_devices", "const char* compatibility_info", "[out] OrtCompiledModelCompatibility* model_compatibility",
@@ -3373,7 +3378,7 @@ OrtEpFactory_ReleaseAllocator = Callback("void", "[in] OrtEpFactory* this_ptr", 
 OrtEpFactory_CreateDataTransfer = Callback(
     "OrtStatus*", "[in] OrtEpFactory* this_ptr", "[out] OrtDataTransferImpl** data_transfer",
 )
-OrtEpFactory_IsStreamAware = Callback("bool", "const OrtEpFactory* this_ptr")
+OrtEpFactory_IsStreamAware = Callback("bool", "[borrowed] const OrtEpFactory* this_ptr")
 OrtEpFactory_CreateSyncStreamForDevice = Callback(
     "OrtStatus*", "[in] OrtEpFactory* this_ptr", "const OrtMemoryDevice* memory_device",
     "const OrtKeyValuePairs* stream_options", "[out] OrtSyncStreamImpl** stream",

@@ -371,3 +371,13 @@ def test_onnx_runtime_is_told_of_an_exception_by_a_status(unraisable):
         1,
     )
     api.ReleaseStatus(status)
+
+
+def test_a_callback_in_a_struct_gets_that_struct_itself():
+    seen = []
+    operator = ort.OrtCustomOp(GetInputTypeCount=lambda this: seen.append(ctypes.addressof(this)) or 3)
+    assert (operator.GetInputTypeCount(operator), seen) == (3, [ctypes.addressof(operator)])
+    text = ctypes.create_string_buffer(b"name")
+    for name in "name", ctypes.addressof(text):
+        operator.GetName = lambda this, name=name: name
+        assert ctypes.string_at(operator.GetName(operator)) == b"name"

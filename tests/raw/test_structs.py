@@ -28,7 +28,7 @@ def test_a_count_is_filled_in_unless_it_is_given():
     assert [made(count, [UAV, UAV]).NumParameters for count in (0, 1)] == [0, 1]
     assert made(pParameters=[UAV, UAV], NumParameters=0).NumParameters == 0
     assert made(pParameters=(type(UAV) * 3)()).NumParameters == 3
-    assert made(pParameters=ctypes.pointer(UAV)).NumParameters == 0
+    assert [made(pParameters=each).NumParameters for each in (UAV, ctypes.pointer(UAV))] == [1, 0]
     assert d3d12.D3D12_BARRIER_GROUP(pBufferBarriers=[d3d12.D3D12_BUFFER_BARRIER()] * 4).NumBarriers == 4
     assert d3d12.D3D12_SHADER_BYTECODE(np.zeros(3, "u4")).BytecodeLength == 12
     assert d3d12.D3D12_SHADER_BYTECODE(b"DXBC").BytecodeLength == 4

@@ -23,6 +23,7 @@
 #undef __SSE2__
 #undef __SIZEOF_INT128__
 #undef __LITTLE_ENDIAN__
+#define _MT 1  // and clang lacks this one
 
 #include "c_library.h"
 #include <pydxml_sal.h>

@@ -91,12 +91,8 @@ class _Operator:
 def _methods() -> dict[str, Any]:
     """One set serves all operators, since a callback is never freed."""
 
-    def of(struct: Any) -> _Operator:
-        return _operators[ctypes.cast(struct, ctypes.c_void_p).value or 0]
-
-    def create(struct: Any, api: object, info: object, kernel: Any) -> int:
-        kernel[0] = ctypes.addressof(of(struct).struct)
-        return 0
+    def of(struct: ort.OrtCustomOp) -> _Operator:
+        return _operators[ctypes.addressof(struct)]
 
     return {
         "GetName": lambda struct: ctypes.addressof(of(struct).name),
@@ -104,8 +100,8 @@ def _methods() -> dict[str, Any]:
         "GetInputType": lambda struct, at: of(struct).island.inputs[at],
         "GetOutputTypeCount": lambda struct: len(of(struct).island.outputs),
         "GetOutputType": lambda struct, at: of(struct).island.outputs[at],
-        "CreateKernelV2": create,
-        "KernelComputeV2": lambda kernel, context: of(kernel).compute(ort.OrtKernelContext(context)),
+        "CreateKernelV2": lambda struct, api, info: ctypes.addressof(struct),
+        "KernelComputeV2": lambda kernel, context: _operators[kernel].compute(context),
         "KernelDestroy": lambda kernel: None,
         # 0 is the CPU provider, a required value, and the provider's own memory.
         **dict.fromkeys(

@@ -98,11 +98,12 @@ RECTIFYING = {
 
 
 @pytest.fixture
-def as_it_is(device, monkeypatch):
-    device.trim()
+def as_it_is(shaderless, monkeypatch):
+    """A device that runs DirectML's own kernels."""
+    shaderless.trim()
     monkeypatch.setattr(_rewriting, "matching", lambda description, stream: ())
-    yield
-    device.trim()
+    yield shaderless
+    shaderless.trim()
 
 
 def check_order(device, name):
@@ -183,9 +184,9 @@ def test_hyperbolic_functions_are_right_far_from_zero(device, name, dtype, scale
     check_hyperbolic(device, name, dtype, *scale_bias)
 
 
-@pytest.mark.usefixtures("as_it_is")
-def test_without_the_rewrites_directml_is_wrong(device):
+def test_without_the_rewrites_directml_is_wrong(as_it_is):
     """A driver with its own operators, or with 64-bit integers, need not be."""
+    device = as_it_is
     if not device.adapter.description.startswith("llvmpipe"):
         pytest.skip("which path DirectML takes depends on the driver")
     for name in ORDERED:

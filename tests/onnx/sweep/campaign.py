@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 import traceback
 import warnings
 from collections import Counter
@@ -17,6 +18,7 @@ import pydxml as dx
 from tests.onnx.sweep.cases import Case
 
 PATIENCE = 300  # seconds for one case
+LARGE_PATIENCE = 900  # alone on the software driver, a large ConvInteger takes over 200
 RIGHT, REPAIRED, WRONG, REFUSED, CRASHED = "right", "right after a repair", "wrong", "refused", "crashed"
 _EXIT_RAISED = 70
 
@@ -88,7 +90,8 @@ def _work(waiting, options, log):
             verdict = None
             while waiting and verdict != CRASHED:
                 request = waiting.pop()
-                watchdog = threading.Timer(PATIENCE, worker.kill)
+                patience, start = LARGE_PATIENCE if "large" in request else PATIENCE, time.monotonic()
+                watchdog = threading.Timer(patience, worker.kill)
                 watchdog.start()
                 print(json.dumps(request), file=worker.stdin, flush=True)
                 case, outcome = worker.stdout.readline(), worker.stdout.readline()
@@ -100,7 +103,8 @@ def _work(waiting, options, log):
                     log({"seed": seed, "name": name, "verdict": "unjudged", "cpu": False, "said": "", "case": ""})
                     break
                 name, text = json.loads(case)
-                verdict, cpu, said = json.loads(outcome) if outcome else (CRASHED, False, "the process ended")
+                end = f"the process ended after {time.monotonic() - start:.0f} of its {patience} s"
+                verdict, cpu, said = json.loads(outcome) if outcome else (CRASHED, False, end)
                 log({"seed": request[0], "name": name, "verdict": verdict, "cpu": cpu, "said": said, "case": text})
 
 

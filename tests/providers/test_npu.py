@@ -110,6 +110,11 @@ def test_webgpu_is_not_left_to_pick_one_of_two_gpus():
         dx.Session(SQUARE, "Arc", provider="webgpu")
 
 
+def test_no_driver_is_advised_for_the_software_adapter():
+    with pytest.raises(dx.UnsupportedError, match="gives plugins no software adapter"):
+        dx.Session(SQUARE, "software", provider="webgpu")
+
+
 def test_free_dimensions_are_named_and_fixing_them_helps():
     with pytest.raises(dx.UnsupportedError, match=r"no node.*Mul 'times'; .*pass free_dimensions=\{'batch': \.\.\.\}"):
         dx.Session(FREE_SQUARE, "npu", cpu_fallback="allow")

@@ -25,6 +25,7 @@ def assert_runs_the_network(session):
     assert_right(session.run({"x": IMAGE}).values(), on_the_cpu(NETWORK, {"x": IMAGE}))
 
 
+@pytest.mark.skipif("dx.find_adapter().kind == 'software'", reason="ONNX Runtime gives plugins no software adapter")
 @pytest.mark.world("with_vulkan")
 def test_webgpu_is_judged_by_what_is_left_to_the_cpu():
     """ONNX Runtime lists no node for it."""

@@ -125,8 +125,10 @@ def why_not(name: str, found: Sequence[Plugin], adapter: Adapter | None) -> str:
     text = f"{title} is installed, but does not offer {where}"
     if name in KNOWN and KNOWN[name].vendor and not (adapter and may_serve(name, adapter)):
         return f"{text}: it is for {KNOWN[name].vendor}'s hardware"
+    if adapter and adapter.kind == "software":
+        return f'{text}: ONNX Runtime gives plugins no software adapter. Use DirectML on it, or choose "cpu"'
     shared = runtime()
     hardware = shared.api.GetHardwareDevices(shared.environment, shared.api.GetNumHardwareDevices(shared.environment))
-    if adapter and adapter.kind != "software" and adapter.luid not in (luid_of(shared.api, each) for each in hardware):
+    if adapter and adapter.luid not in (luid_of(shared.api, each) for each in hardware):
         return f"{text}: ONNX Runtime lists hardware once in a process, and did not find it then"
     return f"{text}: install the adapter's newest driver" if adapter else text

@@ -35,15 +35,13 @@ print("ready", flush=True)
 time.sleep(600)
 """
 MATMUL = """
-import numpy as np, onnxruntime
+import numpy as np, pydxml
 from onnx import TensorProto, helper
 x, y = (helper.make_tensor_value_info(name, TensorProto.FLOAT, [2, 2]) for name in "xy")
 graph = helper.make_graph([helper.make_node("MatMul", ["x", "x"], ["y"])], "square", [x], [y])
 model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
-options = onnxruntime.SessionOptions()
-options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
-session = onnxruntime.InferenceSession(model.SerializeToString(), options, [("DmlExecutionProvider", {"device_id": 0})])
-print(session.run(None, {"x": np.array([[1, 2], [3, 4]], "f4")})[0].tolist())
+session = pydxml.Session(model.SerializeToString(), pydxml.Device(), cpu_fallback="error")
+print(session.run({"x": np.array([[1, 2], [3, 4]], "f4")})["y"].tolist())
 """
 SQUARE = "[[7.0, 10.0], [15.0, 22.0]]"
 
@@ -405,11 +403,15 @@ def test_the_test_command_runs_each_side_in_its_python(tmp_path):
     assert result.returncode == 1
 
 
-def test_the_manuals_commands_work():
-    blocks = re.findall(r"```sh\npython3 (.*)\n```", (CHECKOUT / "docs/development.md").read_text(encoding="utf-8"))
-    results = [run(sys.executable, *shlex.split(block), cwd=CHECKOUT) for block in blocks]
-    assert [result.returncode for result in results] == [0, 0, 0, 0]
-    assert results[0].stdout == "win32\n"
-    assert "3 passed" in results[1].stdout
-    assert "0 of 20 programs failed" in results[2].stdout
-    assert "5 models: 5 right" in results[3].stdout
+MANUAL = re.findall(r"```sh\npython3 (.*)\n```", (CHECKOUT / "docs/development.md").read_text(encoding="utf-8"))
+PRINTED = ["win32\n", "3 passed", "0 of 20 programs failed", "5 models: 5 right"]
+
+
+@pytest.mark.parametrize(("command", "printed"), [*zip(MANUAL, PRINTED, strict=True)], ids=range(len(MANUAL)))
+def test_the_manuals_commands_work(command, printed):
+    kinds = "import pydxml; print(*{each.kind for each in pydxml.adapters()})"
+    if "sweep" in command and run(*BED, "-c", kinds).stdout == "software\n":
+        pytest.skip("onnxruntime cannot list DirectML's kernels without a GPU")
+    result = run(sys.executable, *shlex.split(command), cwd=CHECKOUT)
+    assert result.returncode == 0, result.stderr
+    assert printed in result.stdout

@@ -40,7 +40,7 @@ from onnx import TensorProto, helper
 x, y = (helper.make_tensor_value_info(name, TensorProto.FLOAT, [2, 2]) for name in "xy")
 graph = helper.make_graph([helper.make_node("MatMul", ["x", "x"], ["y"])], "square", [x], [y])
 model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
-session = pydxml.Session(model.SerializeToString(), pydxml.Device(), cpu_fallback="error")
+session = pydxml.Session(model.SerializeToString(), pydxml.adapters()[0], cpu_fallback="error")
 print(session.run({"x": np.array([[1, 2], [3, 4]], "f4")})["y"].tolist())
 """
 SQUARE = "[[7.0, 10.0], [15.0, 22.0]]"

@@ -87,6 +87,9 @@ def with_vulkan():
     copy = shutil.copytree(source, Path(site, "onnxruntime_ep_webgpu"))
     shutil.copy(Path(os.environ["SYSTEMROOT"], "system32/vulkan-1.dll"), copy)
     sys.path.insert(0, site)
+    # Under Wine one of its threads retakes a lock before a waiter on another core can wake. That stalls a first run for
+    # minutes, through onnxruntime's own Python API too.
+    assert ctypes.windll.kernel32.SetProcessAffinityMask(ctypes.c_void_p(-1), ctypes.c_size_t(1))
 
 
 def laptop():

@@ -40,7 +40,8 @@ from onnx import TensorProto, helper
 x, y = (helper.make_tensor_value_info(name, TensorProto.FLOAT, [2, 2]) for name in "xy")
 graph = helper.make_graph([helper.make_node("MatMul", ["x", "x"], ["y"])], "square", [x], [y])
 model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
-session = pydxml.Session(model.SerializeToString(), pydxml.adapters()[0], cpu_fallback="error")
+unaided = {"cpu_fallback": "error", "workarounds": False, "self_check": False}
+session = pydxml.Session(model.SerializeToString(), pydxml.adapters()[0], **unaided)
 print(session.run({"x": np.array([[1, 2], [3, 4]], "f4")})["y"].tolist())
 """
 SQUARE = "[[7.0, 10.0], [15.0, 22.0]]"
@@ -404,7 +405,7 @@ def test_the_test_command_runs_each_side_in_its_python(tmp_path):
 
 
 MANUAL = re.findall(r"```sh\npython3 (.*)\n```", (CHECKOUT / "docs/development.md").read_text(encoding="utf-8"))
-PRINTED = ["win32\n", "3 passed", "0 of 20 programs failed", "5 models: 5 right"]
+PRINTED = [r"\Awin32\n\Z", "3 passed", "0 of 20 programs failed", "5 models: 5 right"]
 
 
 @pytest.mark.parametrize(("command", "printed"), [*zip(MANUAL, PRINTED, strict=True)], ids=range(len(MANUAL)))
@@ -414,4 +415,4 @@ def test_the_manuals_commands_work(command, printed):
         pytest.skip("onnxruntime cannot list DirectML's kernels without a GPU")
     result = run(sys.executable, *shlex.split(command), cwd=CHECKOUT)
     assert result.returncode == 0, result.stderr
-    assert printed in result.stdout
+    assert re.search(printed, result.stdout)
